@@ -1,0 +1,5 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# A Cortex-A15 with a PPI, on QEMU as Debian ships it.
+stock_qemu=true
+machine=(-M "virt,highmem=off" -cpu cortex-a15)

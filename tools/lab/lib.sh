@@ -1,0 +1,25 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# The lab as a library. Each need_* function builds one part, unless it is
+# cached, and sets the variable of that name to its directory.
+
+set -euo pipefail
+shopt -s inherit_errexit nullglob
+
+lab=$(realpath "$(dirname "${BASH_SOURCE[0]}")")
+checkout=$(realpath "$lab/../..")
+
+die() {
+	echo "rust-pmu: $*" >&2
+	exit 1
+}
+
+source "$lab/cache.sh"
+source "$lab/toolchain.sh"
+source "$lab/sources.sh"
+source "$lab/kernel.sh"
+source "$lab/modules.sh"
+source "$lab/qemu.sh"
+source "$lab/guest.sh"
+source "$lab/settings.sh"
+source "$lab/boot.sh"

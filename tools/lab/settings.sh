@@ -1,0 +1,50 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# The variables of `make run`, checked before anything is built.
+
+# choose NAME VALUE...: checks the variable. The first value is its default.
+choose() {
+	local -n setting=$1
+	local value
+	setting=${setting:-$2}
+	for value in "${@:2}"; do
+		[[ $setting != "$value" ]] || return 0
+	done
+	die "$1=$setting is not possible here. Choose from: ${*:2}"
+}
+
+read_settings() {
+	local file boards=(vexpress-a9)
+	for file in "$lab"/boards/*.sh; do
+		file=$(basename "$file" .sh)
+		[[ $file == vexpress-a9 ]] || boards+=("$file")
+	done
+	choose BOARD "${boards[@]}"
+
+	# What a board's file may change.
+	arch=arm
+	cpu_counts=(2 1 3 4)
+	faults=()
+	stock_qemu=false
+	machine=()
+	device_tree=
+	console=ttyAMA0
+	kernel_arguments=()
+	rust_modules=(arm_v7_pmu_rust)
+	c_modules=()
+	demo=cpu
+	# Called just before the boot, to put files in $1, which QEMU sees as /run.
+	prepare_board() { :; }
+	# shellcheck source=/dev/null
+	source "$lab/boards/$BOARD.sh"
+
+	choose DRIVER rust c
+	choose KERNEL plain
+	choose SMP "${cpu_counts[@]}"
+	choose ICOUNT 1 0 {2..10}
+	choose FAULT none "${faults[@]}"
+	[[ ${TIMEOUT:=1800} =~ ^[1-9][0-9]*$ ]] || die "TIMEOUT=$TIMEOUT is not a number of seconds"
+	[[ -z ${FILES-} || -d $FILES ]] || die "FILES=$FILES is not a directory"
+	[[ -z ${SCRIPT-} || (-r $SCRIPT && ! -d $SCRIPT) ]] ||
+		die "SCRIPT=$SCRIPT is not a readable file"
+}

@@ -1,0 +1,24 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# For the scripts in suites/, each of which prints TAP results.
+
+# A suite says which board it wants; the caller's settings must not leak in.
+unset BOARD DRIVER KERNEL SMP ICOUNT FAULT FILES SCRIPT
+
+# shellcheck source=tools/lab/lib.sh
+source "$(dirname "${BASH_SOURCE[0]}")/../lab/lib.sh"
+
+# in_guest [SETTING=VALUE...] COMMANDS: boots a board and runs the commands.
+in_guest() {
+	echo "# boot: ${*:1:$#-1}"
+	env TIMEOUT=900 "${@:1:$#-1}" SCRIPT=<(printf 'set -e\n%s\n' "${!#}") "$lab/lab" run
+}
+
+# expect NAME COMMAND...: one test, which passes if the command succeeds.
+expect() {
+	if "${@:2}"; then
+		echo "ok - $1"
+	else
+		echo "not ok - $1"
+	fi
+}
