@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Work whose counts, timing or profile are known beforehand.
+
+mod loops;
+
+pub use loops::*;
+
+use std::hint::black_box;
+use std::io::{self, Read, Write};
+use std::os::fd::FromRawFd;
+use std::os::unix::process::parent_id;
+use std::time::{Duration, Instant};
+use std::{fs::File, thread};
+
+/// The user instructions in a round of [`system_calls`] or [`page_faults`], to within 0.2%.
+pub const INSTRUCTIONS_PER_ENTRY: u32 = 10_000;
+
+/// Runs and sleeps by turns, until it has run for `running` in all.
+pub fn run_and_sleep(run: Duration, sleep: Duration, running: Duration) {
+    for _ in 0..running.div_duration_f64(run).round() as u64 {
+        SPIN.run_for(run);
+        thread::sleep(sleep);
+    }
+}
+
+/// Gives [`HEAVY`] three times the turns of [`LIGHT`], in rounds of `4 * turns`.
+pub fn three_to_one(turns: u32, rounds: u32) {
+    for _ in 0..rounds {
+        HEAVY.run(3 * turns);
+        LIGHT.run(turns);
+    }
+}
+
+/// Gives [`HEAVY`] the first three quarters of each cycle and [`LIGHT`] the last.
+///
+/// The cycles follow the clock and never drift, which is the worst case for a sampler.
+pub fn three_to_one_in_step(cycle: Duration, cycles: u32) {
+    let start = Instant::now();
+    for number in 0..cycles {
+        HEAVY.run_until(start + cycle * number + cycle * 3 / 4);
+        LIGHT.run_until(start + cycle * (number + 1));
+    }
+}
+
+/// Makes a system call after each [`INSTRUCTIONS_PER_ENTRY`] instructions.
+pub fn system_calls(rounds: u32) {
+    for _ in 0..rounds {
+        SPIN.run(INSTRUCTIONS_PER_ENTRY / SPIN.per_turn.instructions);
+        black_box(parent_id());
+    }
+}
+
+/// Touches a new page after each [`INSTRUCTIONS_PER_ENTRY`] instructions.
+pub fn page_faults(rounds: u32) {
+    const PAGE: usize = 4096;
+    // The C library takes a block this large straight from the kernel, every time.
+    const FRESH: usize = 33 << 20;
+    let mut memory = vec![0u8; FRESH.max(rounds as usize * PAGE)];
+    for page in memory.chunks_mut(PAGE).take(rounds as usize) {
+        SPIN.run(INSTRUCTIONS_PER_ENTRY / SPIN.per_turn.instructions);
+        black_box(page)[0] = 1;
+    }
+}
+
+/// Passes a byte to another thread and back through pipes, with `turns` of [`SPIN`] between.
+pub fn ping_pong(rounds: u32, turns: u32) -> io::Result<()> {
+    let (mut ping_out, mut ping_in) = pipe()?;
+    let (mut pong_out, mut pong_in) = pipe()?;
+    let partner = thread::spawn(move || {
+        let mut ball = [0];
+        while ping_out.read(&mut ball)? == 1 {
+            pong_in.write_all(&ball)?;
+        }
+        Ok(())
+    });
+    for _ in 0..rounds {
+        SPIN.run(turns);
+        ping_in.write_all(&[0])?;
+        pong_out.read_exact(&mut [0])?;
+    }
+    drop(ping_in);
+    partner.join().expect("the partner does not panic")
+}
+
+/// The end to read from, and the end to write to.
+fn pipe() -> io::Result<(File, File)> {
+    unsafe extern "C" {
+        safe fn pipe(ends: &mut [i32; 2]) -> i32;
+    }
+    let mut ends = [0; 2];
+    if pipe(&mut ends) < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    // SAFETY: Both descriptors are new, so nothing else owns them.
+    Ok(unsafe { (File::from_raw_fd(ends[0]), File::from_raw_fd(ends[1])) })
+}

@@ -1,0 +1,199 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Loops in assembly, so that what one turn executes is known.
+//!
+//! The counts hold on 32-bit ARM. On other architectures a loop only passes time.
+
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+/// What one turn of a loop executes.
+#[derive(Clone, Copy, Debug)]
+pub struct Counts {
+    pub instructions: u32,
+    /// All are immediate branches.
+    pub branches: u32,
+    pub taken_branches: u32,
+    pub loads: u32,
+    pub stores: u32,
+}
+
+/// A function that is one loop. Profiles show it as `workload_` and its name.
+#[derive(Clone, Copy, Debug)]
+pub struct Loop {
+    pub name: &'static str,
+    pub per_turn: Counts,
+    entry: extern "C" fn(turns: u32, scratch: &mut u32),
+    end: extern "C" fn(turns: u32, scratch: &mut u32),
+}
+
+impl Loop {
+    pub fn run(&self, turns: u32) {
+        if turns > 0 {
+            (self.entry)(turns, &mut 0);
+        }
+    }
+
+    /// Runs for a time, and returns the number of turns.
+    pub fn run_for(&self, duration: Duration) -> u64 {
+        self.run_until(Instant::now() + duration)
+    }
+
+    /// Runs until a moment, and returns the number of turns.
+    ///
+    /// Reading the clock is a system call on many boards, so each stretch aims to
+    /// cover half of the time that is left.
+    pub fn run_until(&self, deadline: Instant) -> u64 {
+        let shortest = 1000 / self.per_turn.instructions;
+        let start = Instant::now();
+        let (mut now, mut turns, mut total) = (start, shortest, 0);
+        while now < deadline {
+            self.run(turns);
+            total += u64::from(turns);
+            now = Instant::now();
+            let left = (deadline - now).as_secs_f64() / (now - start).as_secs_f64().max(1e-6);
+            turns = ((total as f64 * (left / 2.0).min(8.0)) as u32).max(shortest);
+        }
+        total
+    }
+
+    /// Whether a sample's address is in this function.
+    pub fn contains(&self, address: u64) -> bool {
+        self.addresses().contains(&address)
+    }
+
+    fn addresses(&self) -> Range<u64> {
+        let without_thumb_bit = |function: usize| function as u64 & !1;
+        without_thumb_bit(self.entry as usize)..without_thumb_bit(self.end as usize)
+    }
+}
+
+/// Defines a function of the turns in `r0` and a scratch word's address in `r1`.
+macro_rules! function {
+    ($(#[$doc:meta])* $constant:ident, $name:literal, $mode:literal, $counts:expr, $($code:expr),+) => {
+        #[cfg(target_arch = "arm")]
+        std::arch::global_asm!(
+            ".pushsection .text",
+            ".balign 4",
+            $mode,
+            concat!(".global workload_", $name, ", workload_", $name, "_end"),
+            concat!(".type workload_", $name, ", %function"),
+            concat!("workload_", $name, ":"),
+            $($code,)+
+            concat!(".size workload_", $name, ", . - workload_", $name),
+            concat!("workload_", $name, "_end:"),
+            // Keeps the label apart from the next function, which perf would give its name.
+            "udf #0",
+            ".popsection",
+            options(raw)
+        );
+
+        $(#[$doc])*
+        pub const $constant: Loop = {
+            #[cfg(target_arch = "arm")]
+            unsafe extern "C" {
+                #[link_name = concat!("workload_", $name)]
+                safe fn entry(turns: u32, scratch: &mut u32);
+                #[link_name = concat!("workload_", $name, "_end")]
+                safe fn end(turns: u32, scratch: &mut u32);
+            }
+            #[cfg(not(target_arch = "arm"))]
+            use {pass_time as entry, pass_time as end};
+            Loop { name: $name, per_turn: $counts, entry, end }
+        };
+    };
+}
+
+#[cfg(not(target_arch = "arm"))]
+extern "C" fn pass_time(turns: u32, scratch: &mut u32) {
+    (0..turns).for_each(|turn| *scratch = std::hint::black_box(turn));
+}
+
+/// Defines a loop around a body, which adds two instructions to each turn.
+macro_rules! counted_loop {
+    ($(#[$doc:meta])* $constant:ident, $name:literal, $mode:literal, $counts:expr, $body:literal) => {
+        function!($(#[$doc])* $constant, $name, $mode, $counts,
+            "1:", $body, "subs r0, r0, #1; bne 1b; bx lr");
+    };
+}
+
+/// Defines a function with the APCS frame that the kernel follows for a call chain.
+macro_rules! framed {
+    ($(#[$doc:meta])* $constant:ident, $name:literal, $body:literal) => {
+        function!($(#[$doc])* $constant, $name, ".arm", plain(100),
+            "mov ip, sp; push {fp, ip, lr}; mov fp, ip", $body,
+            "pop {fp, ip, lr}; bx lr");
+    };
+}
+
+const fn plain(instructions: u32) -> Counts {
+    Counts {
+        instructions,
+        branches: 1,
+        taken_branches: 1,
+        loads: 0,
+        stores: 0,
+    }
+}
+
+const THREE_BRANCHES: Counts = Counts {
+    branches: 3,
+    taken_branches: 2,
+    ..plain(5)
+};
+
+const THREE_ACCESSES: Counts = Counts {
+    loads: 2,
+    stores: 1,
+    ..plain(5)
+};
+
+counted_loop! {
+    /// One branch in 100 instructions. An emulator runs this one fastest.
+    SPIN, "spin", ".arm", plain(100), ".rept 98; mov r2, r0; .endr"
+}
+counted_loop! {
+    /// A copy of [`SPIN`], for the larger part of a profile.
+    HEAVY, "heavy", ".arm", plain(100), ".rept 98; mov r2, r0; .endr"
+}
+counted_loop! {
+    /// A copy of [`SPIN`], for the smaller part of a profile.
+    LIGHT, "light", ".arm", plain(100), ".rept 98; mov r2, r0; .endr"
+}
+counted_loop! {
+    /// Ten times the branch rate of [`SPIN`].
+    TIGHT, "tight", ".arm", plain(10), ".rept 8; mov r2, r0; .endr"
+}
+counted_loop! {
+    /// Three branches, of which one is never taken.
+    BRANCHES, "branches", ".arm", THREE_BRANCHES, "cmp r0, #0; beq 2f; b 3f; 2: udf #0; 3:"
+}
+counted_loop! {
+    /// [`BRANCHES`] in Thumb code.
+    BRANCHES_THUMB, "branches_thumb", ".thumb", THREE_BRANCHES,
+    "cmp r0, #0; beq 2f; b 3f; 2: udf #0; 3:"
+}
+counted_loop! {
+    /// Two loads and a store.
+    MEMORY, "memory", ".arm", THREE_ACCESSES, "ldr r2, [r1]; ldr r3, [r1]; str r0, [r1]"
+}
+counted_loop! {
+    /// [`MEMORY`] in Thumb code.
+    MEMORY_THUMB, "memory_thumb", ".thumb", THREE_ACCESSES,
+    "ldr r2, [r1]; ldr r3, [r1]; str r0, [r1]"
+}
+framed! {
+    /// Calls [`MIDDLE`].
+    OUTER, "outer", "bl workload_middle"
+}
+framed! {
+    /// Calls [`INNER`].
+    MIDDLE, "middle", "bl workload_inner"
+}
+framed! {
+    /// Loops as [`SPIN`] does.
+    INNER, "inner", "1: .rept 98; mov r2, r0; .endr; subs r0, r0, #1; bne 1b"
+}
+
+/// The loops that differ in what they execute.
+pub const LOOPS: [Loop; 6] = [SPIN, TIGHT, BRANCHES, BRANCHES_THUMB, MEMORY, MEMORY_THUMB];
