@@ -14,7 +14,7 @@ kbuild() {
 	done
 	sandbox --ro-bind "$linux" /linux --bind "$dir" /kernel "${options[@]}" \
 		make -C /kernel -f /linux/Makefile -j"$(nproc)" --no-print-directory \
-		ARCH="$arch" LLVM=1 "${@:2}"
+		O=/kernel ARCH="$arch" LLVM=1 "${@:2}"
 }
 
 kernel_config() {
