@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 
 # Make would expand a `$` in these; the scripts get them as they were typed.
-settings := BOARD DRIVER KERNEL SMP ICOUNT FAULT FILES SCRIPT TIMEOUT SUITES LINUX_SRC KDIR
+settings := BOARD DRIVER KERNEL SMP ICOUNT FAULT METER FILES SCRIPT TIMEOUT SUITES LINUX_SRC KDIR
 $(foreach name,$(settings),$(eval override export $(name) := $$(value $(name))))
 
 .PHONY: help demo run test lint

@@ -43,6 +43,7 @@ read_settings() {
 	choose SMP "${cpu_counts[@]}"
 	choose ICOUNT 1 0 {2..10}
 	choose FAULT none "${faults[@]}"
+	choose METER off on
 	[[ ${TIMEOUT:=1800} =~ ^[1-9][0-9]*$ ]] || die "TIMEOUT=$TIMEOUT is not a number of seconds"
 	[[ -z ${FILES-} || -d $FILES ]] || die "FILES=$FILES is not a directory"
 	[[ -z ${SCRIPT-} || (-r $SCRIPT && ! -d $SCRIPT) ]] ||

@@ -1,0 +1,16 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# Xilinx ZC702: one SPI for each CPU, and no interrupt-affinity.
+source "$lab/cortex-a9.sh"
+# The console is the second UART.
+machine=(-M xilinx-zynq-a9 -serial null)
+device_tree=xilinx/zynq-zc702
+console=ttyPS0
+cpu_counts=(2 1)
+pmu_node=/pmu@f8891000
+
+prepare_board() {
+	# QEMU runs the cores' timers at 100 MHz. This crystal makes Linux agree.
+	tree_put -tu /axi/slcr@f8000000/clkc@100 ps-clk-frequency 40000000
+	add_pmus 5 6
+}

@@ -1,0 +1,57 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# For the boards whose cores have our model of the Cortex-A9's PMU.
+
+faults=(no-irq dead-irq lost-overflow gated gated-secure)
+# The PMU's node in the device tree, and the model's properties for each core.
+pmu_node=/pmu
+pmu_properties=()
+# How FAULT=lost-overflow shows: every event counter, every time.
+lost_overflows=lossy-counters=0x3f
+
+# tree_get TYPE NODE PROPERTY
+tree_get() {
+	sandbox --bind "$run" /run fdtget -t "$1" /run/board.dtb "${@:2}"
+}
+
+# tree_put OPTION NODE [PROPERTY [VALUE...]]: takes the options of fdtput.
+tree_put() {
+	sandbox --bind "$run" /run fdtput -p "$1" /run/board.dtb "${@:2}"
+}
+
+# wire_node NODE FIRST-CPU CPU-COUNT: gives the node those CPUs' interrupts
+# alone, on Versatile Express. Linux rejects a node that names an absent CPU.
+wire_node() {
+	local cpu interrupts=() affinity=()
+	for ((cpu = $2; cpu < $2 + $3; cpu++)); do
+		interrupts+=(0 $((60 + cpu)) 4)
+		affinity+=("$(tree_get u "/cpus/cpu@$cpu" phandle)")
+	done
+	tree_put -tu "$1" interrupts "${interrupts[@]}"
+	tree_put -tu "$1" interrupt-affinity "${affinity[@]}"
+}
+
+# add_pmus SPI...: gives each core a PMU on its interrupt, with the FAULT.
+add_pmus() {
+	local spis=("$@") cpu properties=
+	case $FAULT in
+	no-irq)
+		spis=()
+		tree_put -d "$pmu_node" interrupts
+		tree_put -tu "$pmu_node" interrupt-affinity
+		tree_put -d "$pmu_node" interrupt-affinity
+		;;
+	dead-irq) spis=() ;;
+	lost-overflow) properties=,$lost_overflows ;;
+	gated) properties=,gated=on ;;
+	gated-secure)
+		properties=,gated=on,secure=on
+		tree_put -tu "$pmu_node" secure-reg-access
+		;;
+	esac
+	machine+=(-global cortex-a9-arm-cpu.pmu=off)
+	for ((cpu = 0; cpu < SMP; cpu++)); do
+		machine+=(-device
+			"cortex-a9-pmu,cpu=$cpu,spi=${spis[cpu]--1},meter=$METER$properties${pmu_properties[cpu]-}")
+	done
+}
