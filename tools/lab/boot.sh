@@ -15,6 +15,17 @@ write_device_tree() {
 	done
 }
 
+# describe_virt_pmu COMPATIBLE: QEMU wires the PMU of an ARMv7 core to PPI 7,
+# but leaves its node in the device tree empty.
+describe_virt_pmu() {
+	sandbox --bind "$run" /run qemu-system-arm -nodefaults -display none -m 768 -smp "$SMP" \
+		"${machine[@]}" -M dumpdtb=/run/board.dtb 2>/dev/null
+	sandbox --bind "$run" /run fdtput -ts /run/board.dtb /pmu compatible "$1"
+	sandbox --bind "$run" /run fdtput /run/board.dtb /pmu interrupts \
+		1 7 $((((1 << SMP) - 1) << 8 | 4))
+	machine+=(-dtb /run/board.dtb)
+}
+
 write_initramfs() {
 	local root=$run/root load=("${c_modules[@]}")
 	[[ $DRIVER == c ]] || load=(rust_pmu "${rust_modules[@]}")

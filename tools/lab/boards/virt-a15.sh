@@ -3,3 +3,4 @@
 # A Cortex-A15 with a PPI, on QEMU as Debian ships it.
 stock_qemu=true
 machine=(-M "virt,highmem=off" -cpu cortex-a15)
+prepare_board() { describe_virt_pmu arm,cortex-a15-pmu; }
