@@ -4,12 +4,17 @@
 settings := BOARD DRIVER KERNEL SMP ICOUNT FAULT METER FILES SCRIPT TIMEOUT SUITES LINUX_SRC KDIR
 $(foreach name,$(settings),$(eval override export $(name) := $$(value $(name))))
 
-.PHONY: help demo run test lint
+.PHONY: help demo run test lint matrix dist modules modules_install clean
+.DEFAULT_GOAL := $(if $(KDIR),modules,help)
 
 help:
 	@echo 'make demo    boot a board, load the drivers and profile with perf'
 	@echo 'make run     the same boot, with a shell or SCRIPT=file'
 	@echo 'make test    lint, host tests and guest tests'
+	@echo 'make lint    the static checks alone'
+	@echo 'make matrix  build and boot with GCC, Thumb-2, one CPU and more'
+	@echo 'make dist    a source tarball of the last commit'
+	@echo 'make KDIR=dir [modules_install | clean]    the modules, for your own kernel'
 
 demo run:
 	@tools/lab/lab $@
@@ -17,5 +22,12 @@ demo run:
 test:
 	@tools/testing/run
 
-lint:
-	@tools/testing/lint
+lint matrix:
+	@tools/testing/$@
+
+modules modules_install clean:
+	+@tools/out-of-tree $@
+
+dist:
+	@name=rust-pmu-$$(git describe --always --tags) && \
+		git archive --prefix="$$name/" -o "$$name.tar.gz" HEAD && echo "$$name.tar.gz"
