@@ -40,7 +40,7 @@ cargo_in() {
 
 build_programs() {
 	local target=${rust_target[$arch]}
-	rm -rf "$1/bin"
+	rm -rf "${1:?}/bin"
 	cargo_in "$1" build --release --target "$target"
 	mkdir "$1/bin"
 	find "$1/tools/target/$target/release" -maxdepth 1 -type f -executable \

@@ -55,7 +55,10 @@ pub fn within(what: impl Display, found: f64, expected: f64, percent: f64) -> Re
 pub fn main(tests: &[Test]) -> ExitCode {
     let prefixes: Vec<String> = env::args().skip(1).collect();
     let matches = |test: &Test, prefix: &String| test.0.starts_with(prefix.as_str());
-    if let Some(unknown) = prefixes.iter().find(|p| !tests.iter().any(|t| matches(t, p))) {
+    if let Some(unknown) = prefixes
+        .iter()
+        .find(|p| !tests.iter().any(|t| matches(t, p)))
+    {
         eprintln!("No test starts with {unknown:?}. The tests are:");
         tests.iter().for_each(|test| eprintln!("  {}", test.0));
         return ExitCode::from(2);
