@@ -6,6 +6,7 @@
 # would wait for them.
 write_device_tree() {
 	local cpu
+	# shellcheck disable=SC2016 # for the inner shell
 	sandbox --ro-bind "$linux" /linux --bind "$run" /run sh -ec '
 		cpp -nostdinc -undef -x assembler-with-cpp -I/linux/scripts/dtc/include-prefixes "$0" |
 			dtc -q -o /run/board.dtb' "/linux/arch/$arch/boot/dts/$device_tree.dts"
@@ -29,6 +30,7 @@ describe_virt_pmu() {
 write_initramfs() {
 	local root=$run/root load=("${c_modules[@]}")
 	[[ $DRIVER == c ]] || load=(rust_pmu "${rust_modules[@]}")
+	[[ $KERNEL != integrated ]] || load=()
 	mkdir -p "$root"/{lab/modules,usr/local/bin}
 	cp "$lab/guest/init" "$root"
 	cp "$lab"/guest/bin/* "$root/usr/local/bin"

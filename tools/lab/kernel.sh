@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# The guest's kernel.
+# The guest's kernels: plain, debug and integrated.
 
 declare -A kernel_image=([arm]=zImage [arm64]=Image)
+declare -A shipped_fragments=([arm]="arm_v7 arm_ptm" [arm64]=hisi_pcie)
 
 # kbuild BUILD-DIR [BWRAP OPTION...] -- MAKE-ARGUMENT...
 kbuild() {
@@ -17,21 +18,84 @@ kbuild() {
 		O=/kernel ARCH="$arch" LLVM=1 "${@:2}"
 }
 
+# kernel_config [FRAGMENT...]: the plain kernel's options and these. The last word wins.
 kernel_config() {
-	grep -h '^CONFIG' "$lab/kernel/common.config" "$lab/kernel/$arch.config"
+	sed -En 's/^# (CONFIG\w+) is not set$/\1=n/; /^CONFIG/p' \
+		"$lab/kernel/common.config" "$lab/kernel/$arch.config" "$@" |
+		tac | awk -F= '!seen[$1]++' | tac
 }
 
-build_kernel() {
-	kernel_config >"$1/lab.config"
-	kbuild "$1" -- KCONFIG_ALLCONFIG=lab.config allnoconfig
-	if grep -vxFf "$1/.config" "$1/lab.config"; then
+# configure_kernel DIR [MAKE-ARGUMENT...]: allnoconfig, with the options in $config.
+configure_kernel() {
+	echo "$config" >"$1/lab.config"
+	kbuild "$1" -- "${@:2}" KCONFIG_ALLCONFIG=lab.config allnoconfig
+	if grep -v '=n$' "$1/lab.config" | grep -vxFf "$1/.config"; then
 		die "Kconfig dropped the options above"
 	fi
-	kbuild "$1" -- "${kernel_image[$arch]}" modules
 }
 
+# build_kernel DIR [MAKE-ARGUMENT...]
+build_kernel() {
+	configure_kernel "$@"
+	kbuild "$1" -- "${@:2}" "${kernel_image[$arch]}" modules
+}
+
+# A tree to patch. Hard links are safe: patch and integrate replace files, never write to them.
+link_linux() {
+	cp -al "$linux/." "$1" 2>/dev/null || cp -a --remove-destination "$linux/." "$1"
+}
+
+patch_linux() {
+	link_linux "$1"
+	cat "$checkout"/tools/patches/000[12]-*.patch | sandbox --bind "$1" /linux patch -Np1 -d /linux
+}
+
+need_plain_kernel() {
+	local config
+	config=$(kernel_config)
+	kernel=$(cached "kernel-$arch" "$(digest "${toolchain##*/}" "$linux_key" "$config")" \
+		"building Linux for $arch (7 min)" build_kernel)
+}
+
+need_debug_kernel() {
+	local config key
+	config=$(kernel_config "$lab/kernel/debug.config" "$lab/kernel/debug-$arch.config")
+	key=$(digest "$linux_key" "$(contents "$checkout"/tools/patches/000[12]-*.patch)")
+	linux=$(cached linux-patched "$key" "patching Linux" patch_linux)
+	kernel=$(cached "kernel-debug-$arch" "$(digest "${toolchain##*/}" "$key" "$config")" \
+		"building the debug kernel for $arch (10 min)" build_kernel)
+}
+
+# Starts from the plain build, and so compiles only what the patches and options touch.
+build_integrated_kernel() {
+	local inputs
+	inputs=$(cd "$checkout" && digest "$linux" "$config" \
+		"$(contents Kbuild Kconfig rust drivers tools/integrate)")
+	[[ -f $1/lab.inputs ]] || cp -a "$kernel/." "$1"
+	[[ $(cat "$1/lab.inputs" 2>/dev/null) != "$inputs" ]] || return 0
+	: >"$1/lab.inputs"
+	sandbox --bind "$linux" /linux tools/integrate /linux
+	build_kernel "$1"
+	echo "$inputs" >"$1/lab.inputs"
+}
+
+need_integrated_kernel() {
+	local config key name own fragments=("$lab"/kernel/integrated-"$arch".confi[g])
+	need_plain_kernel
+	for name in ${shipped_fragments[$arch]}; do
+		fragments+=("$checkout/configs/$name.config")
+	done
+	config=$(kernel_config "${fragments[@]}")
+	key=$(digest "${kernel##*/}" "$(contents "$checkout/tools/patches")")
+	own=checkouts/$(digest "$checkout")
+	mkdir -p "$cache/$own"
+	linux=$(cached "$own/linux-$arch" "$key" "copying Linux" link_linux)
+	kernel=$(incremental "kernel-integrated-$arch-$key" \
+		"building the drivers into Linux for $arch" build_integrated_kernel)
+}
+
+# Also sets linux, to the source that this kernel is built from.
 need_kernel() {
 	need_linux
-	kernel=$(cached "kernel-$arch" "$(digest "${toolchain##*/}" "$linux_key" "$(kernel_config)")" \
-		"building Linux for $arch (7 min)" build_kernel)
+	"need_${KERNEL:-plain}_kernel"
 }

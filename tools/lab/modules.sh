@@ -4,6 +4,7 @@
 
 # build_modules DIR [MAKE-ARGUMENT...]
 build_modules() {
+	[[ ${KERNEL-} != integrated ]] || return 0
 	# A copy by checksum, so that only what differs is compiled again.
 	sandbox --bind "$1" /modules rsync -rlc --delete --relative --exclude-from=.gitignore \
 		Kbuild rust drivers /modules

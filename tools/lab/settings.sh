@@ -34,12 +34,15 @@ read_settings() {
 	c_modules=()
 	demo=cpu
 	# Called just before the boot, to put files in $1, which QEMU sees as /run.
+	# shellcheck disable=SC2317
 	prepare_board() { :; }
 	# shellcheck source=/dev/null
 	source "$lab/boards/$BOARD.sh"
 
 	choose DRIVER rust c
-	choose KERNEL plain
+	choose KERNEL plain integrated debug
+	[[ $KERNEL.$DRIVER != integrated.c ]] ||
+		die "KERNEL=integrated has no C drivers. With DRIVER=c, choose from: plain debug"
 	choose SMP "${cpu_counts[@]}"
 	choose ICOUNT 1 0 {2..10}
 	choose FAULT none "${faults[@]}"
