@@ -47,7 +47,7 @@ pub fn within(what: impl Display, found: f64, expected: f64, percent: f64) -> Re
     println!("# {what}: {found:.4}, expected {expected:.4}");
     check(
         (found - expected).abs() <= expected.abs() * percent / 100.0,
-        format_args!("{what} is off by more than {percent}%"),
+        format_args!("{what} is off by more than {percent:.1}%"),
     )
 }
 

@@ -35,11 +35,28 @@ pub fn three_to_one(turns: u32, rounds: u32) {
 /// Gives [`HEAVY`] the first three quarters of each cycle and [`LIGHT`] the last.
 ///
 /// The cycles follow the clock and never drift, which is the worst case for a sampler.
-pub fn three_to_one_in_step(cycle: Duration, cycles: u32) {
+/// Returns the share of the turns that [`HEAVY`] really had.
+pub fn three_to_one_in_step(cycle: Duration, cycles: u32) -> f64 {
     let start = Instant::now();
+    let (mut heavy, mut light) = (0, 0);
     for number in 0..cycles {
-        HEAVY.run_until(start + cycle * number + cycle * 3 / 4);
-        LIGHT.run_until(start + cycle * (number + 1));
+        heavy += HEAVY.run_until(start + cycle * number + cycle * 3 / 4);
+        light += LIGHT.run_until(start + cycle * (number + 1));
+    }
+    heavy as f64 / (heavy + light) as f64
+}
+
+/// Makes system calls that each keep the kernel computing for some 400,000 instructions.
+pub fn time_in_kernel(calls: u32) {
+    unsafe extern "C" {
+        fn getrandom(buffer: *mut u8, length: usize, flags: u32) -> isize;
+    }
+    const WITHOUT_WAITING_FOR_ENTROPY: u32 = 4;
+    let mut buffer = std::mem::MaybeUninit::<[u8; 16384]>::uninit();
+    let (length, start) = (size_of_val(&buffer), buffer.as_mut_ptr().cast());
+    for _ in 0..calls {
+        // SAFETY: The length is that of the buffer.
+        unsafe { getrandom(start, length, WITHOUT_WAITING_FOR_ENTROPY) };
     }
 }
 

@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What is known about the system under test, mostly without asking the driver.
+
+use perf_event::{system, Pmu};
+use std::os::unix::fs::MetadataExt;
+use std::{env, fs, io};
+use tap::{require, Result};
+
+const PMU_PREFIX: &str = "armv7_cortex_";
+
+/// Event numbers from the architecture's manual.
+pub mod code {
+    pub const LOADS: u64 = 0x06;
+    pub const STORES: u64 = 0x07;
+    pub const TAKEN_BRANCHES: u64 = 0x0c;
+    pub const CYCLES: u64 = 0x11;
+}
+
+/// Says why no test can run, if that is so.
+pub fn check_usable() -> io::Result<()> {
+    if fs::metadata("/proc/self")?.uid() != 0 {
+        return Err(io::Error::other("these tests need root"));
+    }
+    pmu().map(drop)
+}
+
+pub fn pmus() -> io::Result<Vec<Pmu>> {
+    Pmu::all(PMU_PREFIX)
+}
+
+/// The PMU of CPU 0, on which most tests run.
+pub fn pmu() -> io::Result<Pmu> {
+    let has_cpu0 = |pmu: &Pmu| pmu.cpus("cpus").is_ok_and(|cpus| cpus.contains(&0));
+    let missing = || io::Error::other(format!("CPU 0 has no {PMU_PREFIX}* PMU: load a driver"));
+    pmus()?.into_iter().find(has_cpu0).ok_or_else(missing)
+}
+
+/// A kind of core, as its manual describes it.
+#[derive(Clone, Copy)]
+pub struct Core {
+    pub name: &'static str,
+    pub event_counters: usize,
+    pub has_mode_filter: bool,
+}
+
+/// The kind of CPU 0, by the part number in its ID register.
+pub fn core() -> Result<Core> {
+    let cpuinfo = fs::read_to_string("/proc/cpuinfo")?;
+    let part = cpuinfo.lines().find(|line| line.starts_with("CPU part"));
+    let (name, event_counters, has_mode_filter) = match part.and_then(|l| l.rsplit(' ').next()) {
+        Some("0xc05") => ("a5", 2, false),
+        Some("0xc07") => ("a7", 4, true),
+        Some("0xc08") => ("a8", 4, false),
+        Some("0xc09") => ("a9", 6, false),
+        Some("0xc0d") => ("a12", 6, true),
+        Some("0xc0e") => ("a17", 6, true),
+        Some("0xc0f") => ("a15", 6, true),
+        _ => return Err(tap::Stop::Skip("needs an ARMv7 Cortex-A core".into())),
+    };
+    Ok(Core {
+        name,
+        event_counters,
+        has_mode_filter,
+    })
+}
+
+pub fn is_a9() -> bool {
+    core().is_ok_and(|core| core.name == "a9")
+}
+
+/// Whether the lab was started with this value of a setting.
+pub fn lab_has(setting: &str, value: &str) -> bool {
+    in_lab() && env::var(setting).is_ok_and(|found| found == value)
+}
+
+pub fn in_lab() -> bool {
+    fs::metadata("/lab/settings").is_ok()
+}
+
+/// The lab's cycles last a nanosecond, and each instruction takes this many.
+pub fn cycles_per_instruction() -> Result<f64> {
+    require(in_lab(), "the lab's known clock")?;
+    let shift: i32 = env::var("ICOUNT")?.parse()?;
+    Ok(2f64.powi(shift))
+}
+
+/// QEMU as Debian ships it counts only cycles and instructions, and those of all CPUs together.
+pub fn on_stock_qemu() -> bool {
+    in_lab() && !is_a9()
+}
+
+/// A file of the PMU's `caps` directory. The C driver has none.
+pub fn capability(name: &str) -> Option<String> {
+    pmu().ok()?.read(&format!("caps/{name}")).ok()
+}
+
+pub fn is_gated() -> bool {
+    match in_lab() {
+        true => lab_has("FAULT", "gated"),
+        false => capability("event_counters").is_some_and(|count| count == "0"),
+    }
+}
+
+/// Whether the overflow interrupt is missing, so that a timer has to stand in.
+pub fn lacks_interrupt() -> bool {
+    match in_lab() {
+        true => lab_has("FAULT", "no-irq") || lab_has("FAULT", "dead-irq"),
+        false => capability("overflow").is_some_and(|mode| mode == "timer"),
+    }
+}
+
+/// Whether `exclude_user` and `exclude_kernel` should work for a counting event.
+pub fn counts_by_mode() -> Result<bool> {
+    let hooked = capability("mode_filter").is_some_and(|mode| mode == "entry-hook");
+    Ok(core()?.has_mode_filter || hooked)
+}
+
+/// Skips the test unless the event counters work. Returns their number.
+pub fn need_event_counters() -> Result<usize> {
+    require(!is_gated(), "event counters")?;
+    Ok(core()?.event_counters)
+}
+
+/// Skips the test unless events other than cycles can be sampled. Stock QEMU notices an
+/// event counter's overflow only at the next exception.
+pub fn need_sampled_events() -> Result {
+    need_event_counters()?;
+    require(!on_stock_qemu(), "event counters that interrupt on time")
+}
+
+/// Skips the test unless branches, loads and stores are counted as they retire.
+pub fn need_a9_events() -> Result {
+    need_event_counters()?;
+    require(is_a9(), "a Cortex-A9")
+}
+
+/// Skips the test unless each overflow of each counter raises an interrupt.
+pub fn need_interrupts() -> Result {
+    let lossy = lacks_interrupt() || lab_has("FAULT", "lost-overflow");
+    require(!lossy, "an interrupt for each overflow")
+}
+
+/// Skips the test unless there are several CPUs. Returns those that share CPU 0's PMU.
+pub fn need_several_cpus() -> Result<Vec<usize>> {
+    let cpus = cpus()?;
+    require(cpus.len() > 1, "two CPUs of one kind")?;
+    Ok(cpus)
+}
+
+/// The online CPUs that are of the same kind as CPU 0.
+pub fn cpus() -> io::Result<Vec<usize>> {
+    match pmus()?.len() {
+        1 => system::online_cpus(),
+        _ => pmu()?.cpus("cpus"),
+    }
+}

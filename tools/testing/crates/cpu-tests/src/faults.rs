@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Boards whose PMU is partly broken.
+
+use crate::board::{self, code};
+use crate::measure::*;
+use perf_event::errno::{EINVAL, ENODEV, ENOENT, EOPNOTSUPP};
+use perf_event::{kind, Attr, KernelLog};
+use std::path::Path;
+use std::{fs, io, time::Duration};
+use tap::{check, require, within, Result, Test};
+use workloads::SPIN;
+
+pub const TESTS: &[Test] = &[
+    ("faults/interrupt-is-reported", interrupt_is_reported),
+    ("faults/overflow-sampling-carries-on", sampling_carries_on),
+    ("faults/gated-is-reported", gated_is_reported),
+    ("faults/gated-events-are-refused", gated_events_are_refused),
+    ("faults/timer-only-with-events", timer_only_with_events),
+];
+
+fn interrupt_is_reported() -> Result {
+    require(board::lacks_interrupt(), "a PMU with no working interrupt")?;
+    logged(
+        &KernelLog::since_boot()?.new_lines()?,
+        &["interrupt", "timer"],
+    )
+}
+
+/// A driver that waits for a lost overflow goes quiet for a lap of the counter, or for ever.
+fn sampling_carries_on() -> Result {
+    const SECONDS: u64 = 6;
+    board::need_sampled_events()?;
+    let work = || _ = SPIN.run_for(Duration::from_secs(SECONDS));
+    let profile = Profile::of(instructions().period(1_000_003), work)?;
+    let due = profile.reading.count as f64 / 1_000_003.0;
+    println!("# samples / due: {:.4}", profile.samples.len() as f64 / due);
+    at_least("samples", profile.samples.len() as f64, SECONDS as f64)?;
+    let gaps = profile
+        .samples
+        .windows(2)
+        .map(|two| two[1].time - two[0].time);
+    at_most(
+        "longest gap in s",
+        gaps.max().unwrap_or(0) as f64 / 1e9,
+        1.0,
+    )?;
+    let ratio = profile.weight() / profile.reading.count as f64;
+    within("periods / count", ratio, 1.0, 5.0)
+}
+
+fn gated_is_reported() -> Result {
+    require(board::is_gated(), "gated event counters")?;
+    logged(
+        &KernelLog::since_boot()?.new_lines()?,
+        &["secure-reg-access"],
+    )
+}
+
+fn gated_events_are_refused() -> Result {
+    require(board::is_gated(), "gated event counters")?;
+    let events = [
+        ("instructions", instructions()),
+        ("sampled branches", branches().frequency(1000)),
+        ("L1-dcache-loads", Attr::new(kind::HW_CACHE, 0)),
+        ("a raw event", Attr::raw(code::LOADS)),
+    ];
+    let errors = [EINVAL, ENODEV, ENOENT, EOPNOTSUPP];
+    each(events, |(name, attr)| refused(name, open(attr), &errors))?;
+    let leader = open(cycles())?;
+    refused("cycles twice", cycles().open_in(&leader), &errors).or_else(|_| {
+        let twin = cycles().open_in(&leader)?;
+        let first = during(&leader, || spin(1_000_000))?.count as f64;
+        within("cycles twice", twin.count()? as f64, first, 1.0)
+    })
+}
+
+/// How many of the timers that expire during `work` have a function of the driver.
+fn driver_timers(work: impl FnOnce()) -> io::Result<usize> {
+    let tracer = Path::new("/sys/kernel/tracing/instances/cpu-tests");
+    fs::create_dir(tracer)?;
+    let trace = (|| {
+        for event in ["hrtimer_expire_entry", "timer_expire_entry"] {
+            fs::write(tracer.join("events/timer").join(event).join("enable"), "1")?;
+        }
+        work();
+        fs::write(tracer.join("tracing_on"), "0")?;
+        fs::read_to_string(tracer.join("trace"))
+    })();
+    fs::remove_dir(tracer)?;
+    let trace = trace?;
+    let functions = trace
+        .lines()
+        .filter_map(|line| line.split_once("function="));
+    Ok(functions.filter(|(_, name)| name.contains("pmu")).count())
+}
+
+fn timer_only_with_events() -> Result {
+    let tracefs = Path::new("/sys/kernel/tracing/events/timer");
+    require(tracefs.exists(), "tracefs, with the timers' tracepoints")?;
+    let wait = || std::thread::sleep(Duration::from_secs(10));
+    let events = both_kinds().into_iter();
+    let on_cpu0 = events.map(|(_, attr)| attr.open(perf_event::Target::Cpu(0)));
+    let events: Vec<_> = on_cpu0.collect::<io::Result<_>>()?;
+    let with_events = driver_timers(wait)?;
+    drop(events);
+    println!("# timers in 10 s with events: {with_events}");
+    check(
+        with_events > 0 || board::need_interrupts().is_ok(),
+        "this test cannot see the driver's timer",
+    )?;
+    at_most("timers in 10 s without", driver_timers(wait)? as f64, 0.0)
+}

@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Tests of the ARMv7 CPU PMU through the perf ABI, for the lab and for real boards.
+//!
+//! Arguments choose tests by the start of their names.
+
+mod baseline;
+mod board;
+mod cores;
+mod counting;
+mod faults;
+mod groups;
+mod lifecycle;
+mod lossless;
+mod measure;
+mod modes;
+mod perf_tool;
+mod profile;
+mod rate;
+mod refusals;
+mod sampling;
+mod sysfs;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    if let Err(error) = board::check_usable() {
+        println!("Bail out! {error}");
+        return ExitCode::FAILURE;
+    }
+    let topics = [
+        sysfs::TESTS,
+        counting::TESTS,
+        groups::TESTS,
+        refusals::TESTS,
+        baseline::TESTS,
+        sampling::TESTS,
+        rate::TESTS,
+        profile::TESTS,
+        lossless::TESTS,
+        modes::TESTS,
+        cores::TESTS,
+        faults::TESTS,
+        perf_tool::TESTS,
+        lifecycle::TESTS,
+    ];
+    tap::main(&topics.concat())
+}

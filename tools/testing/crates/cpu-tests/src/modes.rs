@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! User-only and kernel-only events, with and without a filter in the core.
+
+use crate::board;
+use crate::measure::*;
+use perf_event::errno::{EINVAL, EOPNOTSUPP};
+use perf_event::flag::{EXCLUDE_CALLCHAIN_KERNEL, EXCLUDE_HV, EXCLUDE_KERNEL, EXCLUDE_USER};
+use perf_event::system::{self, Sysctl};
+use perf_event::{sample, Attr, KernelLog, Sample};
+use std::{thread, time::Duration};
+use tap::{check, require, within, Result, Test};
+use workloads::{time_in_kernel, HEAVY, INSTRUCTIONS_PER_ENTRY};
+
+pub const TESTS: &[Test] = &[
+    ("modes/counts", counts),
+    ("modes/counting-is-refused", counting_is_refused),
+    ("modes/user-samples", user_samples),
+    ("modes/user-samples-hide-the-kernel", hide_the_kernel),
+    ("modes/user-count-hides-the-kernel", count_hides_the_kernel),
+    ("modes/kernel-samples", kernel_samples),
+];
+
+/// What perf's `:u` and `:k` ask for.
+const USER_ONLY: u64 = EXCLUDE_KERNEL | EXCLUDE_HV;
+const KERNEL_ONLY: u64 = EXCLUDE_USER | EXCLUDE_HV;
+
+const ROUNDS: u32 = 300;
+const TURNS: u32 = 4001;
+
+fn counts() -> Result {
+    const ENTRIES: u32 = 2000;
+    board::need_event_counters()?;
+    require(board::counts_by_mode()?, "a mode filter or the entry hook")?;
+    let workloads: [(_, fn(u32)); 2] = [
+        ("system calls", workloads::system_calls),
+        ("page faults", workloads::page_faults),
+    ];
+    each(workloads, |(name, run)| {
+        let all = open(instructions())?;
+        let user = instructions().with(USER_ONLY).open_in(&all)?;
+        let kernel = instructions().with(KERNEL_ONLY).open_in(&all)?;
+        let all = during(&all, || run(ENTRIES))?.count as f64;
+        let (user, kernel) = (user.count()? as f64, kernel.count()? as f64);
+        let truth = f64::from(ENTRIES * INSTRUCTIONS_PER_ENTRY);
+        within(format_args!("{name}: user / truth"), user / truth, 1.0, 1.0)?;
+        let per_entry = kernel / f64::from(ENTRIES);
+        at_least("kernel instructions for each entry", per_entry, 30.0)?;
+        within("(user + kernel) / all", (user + kernel) / all, 1.0, 1.0)
+    })
+}
+
+fn counting_is_refused() -> Result {
+    require(
+        !board::counts_by_mode()?,
+        "no mode filter and no entry hook",
+    )?;
+    // Lets the log's rate limit forget earlier tests.
+    thread::sleep(Duration::from_secs(6));
+    each([(":u", USER_ONLY), (":k", KERNEL_ONLY)], |(name, flags)| {
+        let mut log = KernelLog::from_now()?;
+        refused(name, open(cycles().with(flags)), &[EINVAL, EOPNOTSUPP])?;
+        logged(&log.new_lines()?, &["CONFIG_ARM_PMU_ENTRY_HOOK"])
+    })
+}
+
+/// Spends about half of the time in [`HEAVY`] and half in the kernel.
+fn half_in_kernel() {
+    for _ in 0..ROUNDS {
+        HEAVY.run(TURNS);
+        time_in_kernel(1);
+    }
+}
+
+/// The cycles of [`half_in_kernel`] in user space and in the kernel, by unfiltered counts.
+fn true_cycles() -> Result<(f64, f64)> {
+    let user = count(cycles(), || HEAVY.run(ROUNDS * TURNS))?;
+    let kernel = count(cycles(), || time_in_kernel(ROUNDS))?;
+    at_least("kernel / user cycles", kernel / user, 0.3)?;
+    Ok((user, kernel))
+}
+
+fn unprivileged<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    let _paranoid = Sysctl::set("kernel/perf_event_paranoid", 2)?;
+    // The user's allowance of locked memory is too small for our rings.
+    let _allowance = Sysctl::set("kernel/perf_event_mlock_kb", 8192)?;
+    system::as_user(work)?
+}
+
+fn sampled_cycles(flags: u64) -> [Attr; 2] {
+    [cycles().period(200_003), cycles().frequency(4000)].map(|attr| attr.with(flags))
+}
+
+fn user_samples() -> Result {
+    let (user, _) = true_cycles()?;
+    each(sampled_cycles(USER_ONLY), |attr| {
+        let profile = unprivileged(|| Ok(Profile::of(attr, half_in_kernel)?))?;
+        let in_loop = profile.weight_in(HEAVY);
+        within("the loop's weight / its cycles", in_loop / user, 1.0, 10.0)?;
+        let elsewhere = 1.0 - in_loop / profile.weight();
+        at_most("share billed to other user code", elsewhere, 0.02)
+    })
+}
+
+fn hide_the_kernel() -> Result {
+    /// `sp`, `lr` and `pc`.
+    const ADDRESS_REGISTERS: u64 = 0b111 << 13;
+    /// Where modules start, with the usual split of the address space.
+    const KERNEL_START: u64 = 0xbf00_0000;
+    each(
+        sampled_cycles(USER_ONLY | EXCLUDE_CALLCHAIN_KERNEL),
+        |attr| {
+            let attr = Attr {
+                sample_regs_intr: ADDRESS_REGISTERS,
+                ..attr.sampling(sample::CALLCHAIN | sample::REGS_INTR | sample::ADDR)
+            };
+            let profile = unprivileged(|| Ok(Profile::of(attr, half_in_kernel)?))?;
+            at_least("samples", profile.samples.len() as f64, 100.0)?;
+            let leaks = |sample: &&Sample| {
+                let mut addresses = sample.regs_intr.iter().chain([&sample.ip, &sample.addr]);
+                !sample.in_user()
+                    || sample.callchain.contains(&Sample::CONTEXT_KERNEL)
+                    || addresses.any(|&address| address >= KERNEL_START)
+            };
+            let leak = profile.samples.iter().find(leaks);
+            check(leak.is_none(), format_args!("a sample shows {leak:x?}"))
+        },
+    )
+}
+
+/// A sampling event can be read too, and with a long period it is a plain counter.
+fn count_hides_the_kernel() -> Result {
+    let (user, kernel) = true_cycles()?;
+    let rarely = cycles().period(1 << 40).with(USER_ONLY);
+    let found = unprivileged(|| Ok(count(rarely, || time_in_kernel(ROUNDS))?))?;
+    at_most("share of kernel time in the count", found / kernel, 0.02)?;
+
+    each(sampled_cycles(USER_ONLY), |attr| {
+        let attr = attr.sampling(sample::READ);
+        let profile = unprivileged(|| Ok(Profile::of(attr, half_in_kernel)?))?;
+        let last = profile.samples.last().map(|last| last.readings[0].count);
+        within(
+            "count / user cycles",
+            profile.reading.count as f64 / user,
+            1.0,
+            10.0,
+        )?;
+        within(
+            "the same in a sample",
+            last.unwrap_or(0) as f64 / user,
+            1.0,
+            10.0,
+        )
+    })
+}
+
+fn kernel_samples() -> Result {
+    let (_, kernel) = true_cycles()?;
+    each(sampled_cycles(KERNEL_ONLY), |attr| {
+        let profile = Profile::of(attr, half_in_kernel)?;
+        let in_user = profile.weight_where(Sample::in_user);
+        at_most("share in user code", in_user / profile.weight(), 0.02)?;
+        within(
+            "weight / kernel cycles",
+            profile.weight() / kernel,
+            1.0,
+            10.0,
+        )
+    })
+}

@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Phases of known weight get their share of a profile.
+
+use crate::board;
+use crate::measure::*;
+use std::time::Duration;
+use tap::{Result, Test};
+use workloads::{HEAVY, LIGHT, SPIN, TIGHT};
+
+pub const TESTS: &[Test] = &[
+    ("profile/free-running", free_running),
+    ("profile/in-step-with-the-tick", in_step_with_the_tick),
+    ("profile/in-step-with-the-period", in_step_with_the_period),
+    ("profile/weighted-by-events", weighted_by_events),
+];
+
+fn heavy_share(profile: &Profile) -> f64 {
+    let heavy = profile.weight_in(HEAVY);
+    heavy / (heavy + profile.weight_in(LIGHT))
+}
+
+fn free_running() -> Result {
+    each(
+        [cycles().frequency(1000), cycles().period(1_000_003)],
+        |attr| {
+            let profile = Profile::of(attr, || workloads::three_to_one(25_771, 100))?;
+            within_2_points("heavy's share", heavy_share(&profile), 0.75)
+        },
+    )
+}
+
+/// With 8,000 samples, 2 points are four standard deviations of a random sampler.
+fn in_step(cycle: Duration, hertz: u64) -> Result {
+    let time = Duration::from_secs(8000) / hertz as u32;
+    let mut truth = 0.0;
+    let profile = Profile::of(cycles().frequency(hertz), || {
+        truth = workloads::three_to_one_in_step(cycle, time.div_duration_f64(cycle) as u32);
+    })?;
+    let what = format!("heavy's share of a {cycle:?} cycle at F={hertz}");
+    within_2_points(what, heavy_share(&profile), truth)
+}
+
+/// The ticks of HZ=100 and HZ=1000.
+fn in_step_with_the_tick() -> Result {
+    each([(10, 1000), (1, 3000)], |(tick, hertz)| {
+        in_step(millis(tick), hertz)
+    })
+}
+
+fn in_step_with_the_period() -> Result {
+    each([500, 1000], |micros| {
+        in_step(Duration::from_micros(micros), 2000)
+    })
+}
+
+/// Two loops take the same time, and one has ten times the other's branches.
+fn weighted_by_events() -> Result {
+    board::need_a9_events()?;
+    each(
+        [branches().frequency(1000), branches().period(100_003)],
+        |attr| {
+            let (mut sparse, mut dense) = (0.0, 0.0);
+            let profile = Profile::of(attr, || {
+                for _ in 0..3 {
+                    sparse += SPIN.run_for(millis(100)) as f64;
+                    dense += TIGHT.run_for(millis(100)) as f64;
+                }
+            })?;
+            let share = profile.weight_in(TIGHT) / profile.weight();
+            within_2_points("the dense loop's share", share, dense / (dense + sparse))
+        },
+    )
+}
