@@ -1,0 +1,20 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# i.MX6 Quad SABRE Lite: one SPI, the OR of all cores.
+source "$lab/cortex-a9.sh"
+# The console is the second UART.
+machine=(-M sabrelite -serial null)
+device_tree=nxp/imx/imx6q-sabrelite
+console=ttymxc1
+cpu_counts=(4 1 2 3)
+
+prepare_board() {
+	# QEMU runs the cores' timers at 100 MHz, whatever the clock tree says.
+	local clock=1000
+	tree_put -ts /timer-clock compatible fixed-clock
+	tree_put -tu /timer-clock '#clock-cells' 0
+	tree_put -tu /timer-clock clock-frequency 100000000
+	tree_put -tu /timer-clock phandle "$clock"
+	tree_put -tu /soc/timer@a00600 clocks "$clock"
+	add_pmus 94 94 94 94
+}
