@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The owning CPU, and a driver that goes away.
+
+use crate::sharing::PAIR;
+use crate::{equal, equal_but_for_c, overflow};
+use hisi_tests::model::{Counter, Packet};
+use hisi_tests::{counts, Device};
+use perf_event::system::{online_cpus, pin_to, set_online, unpin};
+use perf_event::{Event, Target};
+use std::{fs, io, thread, time::Duration};
+
+pub const TESTS: &[tap::Test] = &[
+    ("hotplug: the owner is near the device", near),
+    ("hotplug: events and interrupt move", moves),
+    ("hotplug: another CPU changes nothing", bystander),
+    ("hotplug: an overflow during the move", overflow_in_move),
+    ("unbind: with events open", unbind),
+    // Last and under a name of its own, since it crashes the C driver.
+    ("race: opening events during the move", open_in_move),
+];
+
+const PACKET: [Packet; 1] = [Packet::write(1)];
+
+/// A PMU in NUMA node 1, which has CPUs 2 and 3. Dropping this brings all CPUs back.
+struct FarNode(Device);
+
+impl FarNode {
+    fn new() -> tap::Result<Self> {
+        tap::require(online_cpus()?.len() == 4, "SMP=4")?;
+        let this = Self(Device::core(0)?);
+        this.move_to("1")?;
+        Ok(this)
+    }
+
+    fn move_to(&self, node: &str) -> io::Result<()> {
+        let file = self.0.function.join("numa_node");
+        self.0.unbound(|| fs::write(file, node))?
+    }
+}
+
+impl Drop for FarNode {
+    fn drop(&mut self) {
+        (0..4).try_for_each(|cpu| set_online(cpu, true)).unwrap();
+        self.move_to("-1").unwrap();
+        unpin().unwrap();
+    }
+}
+
+/// Checks that the owner is one of `cpus` and has the interrupt, and returns it.
+fn owner_among(device: &Device, cpus: [usize; 2]) -> tap::Result<usize> {
+    let owner = device.owner()?;
+    let fault = format!("the owner is CPU {owner}, not one of {cpus:?}");
+    tap::check(cpus.contains(&owner), fault)?;
+    equal("the interrupt's CPU", device.irq_cpu()?, owner)?;
+    Ok(owner)
+}
+
+fn near() -> tap::Result {
+    let node = FarNode::new()?;
+    owner_among(&node.0, [2, 3])?;
+    node.move_to("0")?;
+    owner_among(&node.0, [0, 1]).map(drop)
+}
+
+fn moves() -> tap::Result {
+    let FarNode(device) = &FarNode::new()?;
+    let pair = device.group(&PAIR)?;
+    let mut owner = device.owner()?;
+    for next in [[2, 3], [0, 1], [0, 1]] {
+        device.model.inject(&PACKET);
+        set_online(owner, false)?;
+        owner = owner_among(device, next)?;
+    }
+    device.model.inject(&PACKET);
+    equal("slots", device.model.running().len(), 1)?;
+    equal("counts", counts(&pair)?, vec![400, 4])?;
+    drop(pair);
+
+    let event = device.open(PAIR[0])?;
+    let added = overflow::wrap(device, Counter::Main)?;
+    equal("count across an overflow", event.count()?, added + 300)
+}
+
+fn bystander() -> tap::Result {
+    let FarNode(device) = &FarNode::new()?;
+    let owner = device.owner()?;
+    let pair = device.group(&PAIR)?;
+    for online in [false, true] {
+        set_online(owner ^ 1, online)?;
+        device.model.inject(&PACKET);
+        owner_among(device, [owner; 2])?;
+    }
+    equal("counts", counts(&pair)?, vec![200, 2])
+}
+
+/// The counter wraps just as the events start on their new CPU.
+fn overflow_in_move() -> tap::Result {
+    const STATUS: u16 = 0x150;
+    let FarNode(device) = &FarNode::new()?;
+    let (model, old) = (&device.model, device.owner()?);
+    let event = device.open(PAIR[0])?;
+    model.inject(&PACKET);
+    let (added, accesses) = model.watch(|| model.wrap_at_start(|| set_online(old, false)))?;
+    model.inject(&PACKET);
+    equal("count", event.count()?, added + 200)?;
+
+    let acknowledgements = accesses.iter().filter(|a| a.write && a.offset == STATUS);
+    let handlers = acknowledgements.map(|access| access.cpu).collect();
+    let new = device.owner()?;
+    equal_but_for_c(device, "the handler's CPU", handlers, vec![new], vec![old])
+}
+
+fn unbind() -> tap::Result {
+    let device = Device::core(0)?;
+    let old = device.group(&PAIR)?;
+    let other = Device::core(1)?;
+    let bystander = other.open(PAIR[1])?;
+    device.unbound(|| {
+        tap::check(device.pmu().is_err(), "the PMU is still registered")?;
+        equal("running slots", device.model.running(), vec![])?;
+        tap::check(old[0].enable().is_err(), "a revoked event was enabled")
+    })??;
+
+    let new = device.group(&PAIR)?;
+    drop(old);
+    device.model.inject(&PACKET);
+    other.model.inject(&PACKET);
+    equal("counts after binding again", counts(&new)?, vec![100, 1])?;
+    equal("the other PMU's count", bystander.count()?, 1)
+}
+
+fn open_in_move() -> tap::Result {
+    let FarNode(device) = &FarNode::new()?;
+    let (attr, old) = (device.attr(PAIR[1])?, device.owner()?);
+    // With an event to move, the move waits for a grace period.
+    let _moved = device.open(PAIR[0])?;
+    pin_to(0)?;
+    let offline = thread::spawn(move || set_online(old, false));
+    // The newest are those that met the move.
+    let mut events: Vec<Event> = Vec::new();
+    while !offline.is_finished() {
+        if events.len() == 7 {
+            events.remove(0);
+        }
+        events.push(attr.open(Target::Cpu(0))?);
+        let owner = device.owner()?;
+        tap::check(owner >= 2, format_args!("the owner is CPU {owner}"))?;
+        thread::sleep(Duration::from_millis(1));
+    }
+    offline.join().expect("the thread does not panic")?;
+    device.model.inject(&PACKET);
+    equal("counts", counts(&events)?, vec![1; events.len()])
+}

@@ -1,0 +1,145 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What the driver turns down, and how it says why.
+
+use crate::counting::TRAFFIC;
+use crate::equal;
+use hisi_tests::{counts, Device};
+use perf_event::errno::{EINVAL, EOPNOTSUPP};
+use perf_event::{flag, Event, KernelLog, Target};
+use std::{io, thread::sleep, time::Duration};
+
+pub const TESTS: &[tap::Test] = &[
+    ("refusals: sampling", sampling),
+    ("refusals: an event of a task", per_task),
+    ("refusals: no target", no_target),
+    ("refusals: a bdf that is not this PMU's", foreign_bdf),
+    ("refusals: lengths out of range", lengths),
+    ("refusals: mode filters", mode_filters),
+    ("refusals: a group across two PMUs", two_pmus),
+    ("refusals: a flood does not fill the log", flood),
+    ("refusals: an unsupported event reads 0", unsupported),
+];
+
+const VALID: &str = "rx_mwr_flux,port=0x1";
+
+/// The kernel's log, once its rate limits have forgotten the earlier tests.
+fn quiet_log() -> io::Result<KernelLog> {
+    sleep(Duration::from_secs(6));
+    KernelLog::from_now()
+}
+
+/// Checks for a line with all the words. The C driver logs nothing.
+fn logged(device: &Device, mut log: KernelLog, words: &[&str]) -> tap::Result {
+    let lines = log.new_lines()?;
+    lines.iter().for_each(|line| println!("# log: {line}"));
+    let has_words = |line: &String| words.iter().all(|word| line.contains(word));
+    tap::check(
+        words.is_empty() || device.has_c_driver() || lines.iter().any(has_words),
+        format_args!("no log line names {words:?}"),
+    )
+}
+
+fn refused(
+    device: &Device,
+    errno: i32,
+    words: &[&str],
+    open: impl FnOnce() -> io::Result<Event>,
+) -> tap::Result {
+    let log = quiet_log()?;
+    let found = open().err().map(|error| error.raw_os_error());
+    equal("errno", found.flatten(), Some(errno))?;
+    logged(device, log, words)
+}
+
+fn sampling() -> tap::Result {
+    let device = Device::core(0)?;
+    let cpu = Target::Cpu(device.owner()?);
+    let (valid, no_target) = (device.attr(VALID)?, device.attr("rx_mwr_flux")?);
+    for attr in [valid.period(99), valid.frequency(99), no_target.period(99)] {
+        refused(&device, EOPNOTSUPP, &["sampl"], || attr.open(cpu))?;
+    }
+    Ok(())
+}
+
+fn per_task() -> tap::Result {
+    let device = Device::core(0)?;
+    let attr = device.attr(VALID)?;
+    for target in [Target::ThisThread, Target::ThisThreadOn(device.owner()?)] {
+        refused(&device, EOPNOTSUPP, &["task"], || attr.open(target))?;
+    }
+    Ok(())
+}
+
+fn no_target() -> tap::Result {
+    let device = Device::core(0)?;
+    let open = || device.open("rx_mwr_flux");
+    refused(&device, EINVAL, &["port", "bdf"], open)
+}
+
+fn foreign_bdf() -> tap::Result {
+    // The other PMU's disk and root port, no device at all, and one under no root port.
+    for (core, bdf) in [(1, 0x3900), (0, 0x0008), (0, 0x3901), (0, 0x0080)] {
+        let device = Device::core(core)?;
+        let open = || device.open(&format!("rx_mwr_flux,bdf={bdf}"));
+        refused(&device, EINVAL, &["bdf"], open)?;
+    }
+    Ok(())
+}
+
+fn lengths() -> tap::Result {
+    let device = Device::core(0)?;
+    for field in ["thr_len", "trig_len"] {
+        for length in [11, 15] {
+            let open = || device.open(&format!("{VALID},{field}={length}"));
+            refused(&device, EINVAL, &[field], open)?;
+        }
+    }
+    Ok(())
+}
+
+fn mode_filters() -> tap::Result {
+    let device = Device::core(0)?;
+    let (attr, cpu) = (device.attr(VALID)?, Target::Cpu(device.owner()?));
+    for mode in [flag::EXCLUDE_USER, flag::EXCLUDE_KERNEL] {
+        refused(&device, EINVAL, &[], || attr.with(mode).open(cpu))?;
+    }
+    Ok(())
+}
+
+fn two_pmus() -> tap::Result {
+    let (first, second) = (Device::core(0)?, Device::core(1)?);
+    let leader = first.open(VALID)?;
+    let attr = second.attr(VALID)?;
+    refused(&second, EINVAL, &[], || attr.open_in(&leader))
+}
+
+fn flood() -> tap::Result {
+    let device = Device::core(0)?;
+    let cpu = Target::Cpu(device.owner()?);
+    let refused = device.attr("rx_mwr_flux")?;
+    let unsupported = device.attr("event=0x7777,port=0x1")?;
+    let mut log = quiet_log()?;
+    for _ in 0..100 {
+        tap::check(refused.open(cpu).is_err(), "no target was accepted")?;
+        unsupported.open(cpu)?;
+    }
+    let lines = log.new_lines()?.len();
+    tap::check(lines <= 25, format_args!("{lines} lines were logged"))
+}
+
+fn unsupported() -> tap::Result {
+    let device = Device::core(0)?;
+    // This leaves counts behind in the slot.
+    let earlier = device.open(VALID)?;
+    device.model.inject(&TRAFFIC);
+    drop(earlier);
+
+    let log = quiet_log()?;
+    let events = device.group(&["event=0x7777,port=0x1", "event=0x17777,port=0x1", VALID])?;
+    device.model.inject(&TRAFFIC);
+    equal("counts", counts(&events)?, vec![0, 0, 108])?;
+    events[0].disable()?;
+    equal("final counts", counts(&events)?, vec![0, 0, 108])?;
+    logged(&device, log, &["0x7777"])
+}
