@@ -8,9 +8,13 @@ device_tree=xilinx/zynq-zc702
 console=ttyPS0
 cpu_counts=(2 1)
 pmu_node=/pmu@f8891000
+c_modules=(configfs coresight coresight-funnel coresight-replicator coresight-etb10 coresight-etm3x)
+demo=trace
+faults+=(pft-1.0)
 
 prepare_board() {
 	# QEMU runs the cores' timers at 100 MHz. This crystal makes Linux agree.
 	tree_put -tu /axi/slcr@f8000000/clkc@100 ps-clk-frequency 40000000
 	add_pmus 5 6
+	[[ $FAULT != pft-1.0 ]] || machine+=(-global coresight-ptm.mode-comparison=off)
 }
