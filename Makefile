@@ -2,15 +2,17 @@
 
 # Make would expand a `$` in these; the scripts get them as they were typed.
 settings := BOARD DRIVER KERNEL SMP ICOUNT FAULT METER FILES SCRIPT TIMEOUT SUITES LINUX_SRC KDIR
+settings += BENCHES KMEMLEAK SEED OPERATIONS RELOADS
 $(foreach name,$(settings),$(eval override export $(name) := $$(value $(name))))
 
-.PHONY: help demo run test lint matrix dist modules modules_install clean
+.PHONY: help demo run test bench lint matrix dist modules modules_install clean
 .DEFAULT_GOAL := $(if $(KDIR),modules,help)
 
 help:
 	@echo 'make demo    boot a board, load the drivers and profile with perf'
 	@echo 'make run     the same boot, with a shell or SCRIPT=file'
 	@echo 'make test    lint, host tests and guest tests'
+	@echo 'make bench   Rust against C, side by side'
 	@echo 'make lint    the static checks alone'
 	@echo 'make matrix  build and boot with GCC, Thumb-2, one CPU and more'
 	@echo 'make dist    a source tarball of the last commit'
@@ -21,6 +23,9 @@ demo run:
 
 test:
 	@tools/testing/run
+
+bench:
+	@tools/bench/run
 
 lint matrix:
 	@tools/testing/$@

@@ -47,6 +47,8 @@ read_settings() {
 	choose ICOUNT 1 0 {2..10}
 	choose FAULT none "${faults[@]}"
 	choose METER off on
+	choose KMEMLEAK off on
+	[[ $KMEMLEAK == off ]] || kernel_arguments+=(kmemleak=on)
 	[[ ${TIMEOUT:=1800} =~ ^[1-9][0-9]*$ ]] || die "TIMEOUT=$TIMEOUT is not a number of seconds"
 	[[ -z ${FILES-} || -d $FILES ]] || die "FILES=$FILES is not a directory"
 	[[ -z ${SCRIPT-} || (-r $SCRIPT && ! -d $SCRIPT) ]] ||
