@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Tests what perf promises of a sampling event, beyond records in a ring buffer.
+//!
+//! Some promises need `perf_event_overflow`. Where the driver cannot call it, the tests check
+//! the behaviour that the manual states instead.
+
+mod bpf;
+mod direct;
+mod notification;
+mod signals;
+mod throttling;
+
+use perf_event::system::{self, Sysctl};
+use perf_event::{flag, hardware, sample, Attr, Event, Pmu, Target};
+use std::{io, process::ExitCode};
+use workloads::SPIN;
+
+/// In instructions. It dwarfs the cost of a sample, even under lockdep.
+const PERIOD: u64 = 1_000_000;
+const RING_PAGES: usize = 64;
+const MAX_SAMPLE_RATE: &str = "kernel/perf_event_max_sample_rate";
+
+/// A disabled event that overflows once in each [`PERIOD`].
+fn sampler() -> Attr {
+    Attr::hardware(hardware::INSTRUCTIONS)
+        .period(PERIOD)
+        .sampling(sample::IP | sample::TIME)
+        .with(flag::DISABLED)
+}
+
+/// Runs for so many periods, by a counting event that takes no part in sampling.
+fn run_periods(periods: f64) -> io::Result<()> {
+    let twin = Attr::hardware(hardware::INSTRUCTIONS).open(Target::ThisThread)?;
+    while (twin.count()? as f64) < periods * PERIOD as f64 {
+        SPIN.run(PERIOD as u32 / SPIN.per_turn.instructions / 20);
+    }
+    Ok(())
+}
+
+/// Enables the event for so many overflows, and half a period more.
+fn overflow(event: &Event, times: usize) -> io::Result<()> {
+    event.enable()?;
+    run_periods(times as f64 + 0.4)?;
+    event.disable()
+}
+
+fn equal(what: &str, found: usize, expected: usize) -> tap::Result {
+    tap::check(
+        found == expected,
+        format_args!("{what}: {found}, expected {expected}"),
+    )
+}
+
+fn run() -> io::Result<ExitCode> {
+    let is_direct = |pmu: &Pmu| {
+        pmu.read("caps/sample_delivery")
+            .is_ok_and(|way| way == "direct")
+    };
+    let mut tests = notification::ALWAYS.to_vec();
+    if Pmu::all("armv7")?.iter().any(is_direct) {
+        tests.extend(direct::TESTS);
+    } else {
+        tests.extend([notification::TESTS, bpf::TESTS, throttling::TESTS].concat());
+    }
+    // A low limit gives each sample time enough that the governor stays out of the way.
+    let _limit = Sysctl::set(MAX_SAMPLE_RATE, 10_000)?;
+    // The first event of all makes the kernel patch itself, which would cost a test many periods.
+    let _first = sampler().open(Target::ThisThread)?;
+    system::pin_to(0)?;
+    Ok(tap::main(&tests))
+}
+
+fn main() -> ExitCode {
+    run().unwrap_or_else(|error| {
+        println!("Bail out! {error}");
+        ExitCode::FAILURE
+    })
+}

@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Wake-ups, signals and the overflow limit.
+
+use crate::signals::{self, Signal, POLL_HUP, POLL_IN, SIGTRAP, TRAP_PERF};
+use crate::{equal, overflow, run_periods, sampler, PERIOD, RING_PAGES};
+use perf_event::{flag, hardware, system, Attr, Target};
+use std::thread;
+use tap::{check, within, Result, Test};
+
+pub const ALWAYS: &[Test] = &[("poll wakes at the fourth sample", poll_wakes)];
+
+pub const TESTS: &[Test] = &[
+    ("SIGIO comes with each overflow", sigio),
+    ("refresh stops the event at its limit", refresh_limit),
+    (
+        "refresh starts it again, one overflow at a time",
+        refresh_steps,
+    ),
+    (
+        "refresh of a sibling leaves its leader counting",
+        refresh_sibling,
+    ),
+    ("sigtrap comes with each overflow", sigtrap),
+    (
+        "sigtrap goes to the thread that overflowed",
+        sigtrap_inherited,
+    ),
+];
+
+const SIG_DATA: u32 = 0x5eed_f00d;
+
+pub fn trapping() -> Attr {
+    let mut attr = sampler().with(flag::SIGTRAP | flag::REMOVE_ON_EXEC);
+    attr.sig_data = SIG_DATA.into();
+    attr
+}
+
+fn trap_in(thread: u32) -> Signal {
+    Signal {
+        code: TRAP_PERF,
+        source: SIG_DATA,
+        thread,
+    }
+}
+
+fn poll_wakes() -> Result {
+    let mut attr = sampler();
+    attr.wakeup_events = 4;
+    let event = attr.open(Target::ThisThread)?;
+    let mut ring = event.map(RING_PAGES)?;
+    overflow(&event, 3)?;
+    check(!signals::is_readable(&event)?, "poll woke early")?;
+    event.enable()?;
+    run_periods(1.0)?;
+    event.disable()?;
+    check(signals::is_readable(&event)?, "poll did not wake")?;
+    equal("samples", ring.samples()?.len(), 4)
+}
+
+fn sigio() -> Result {
+    let event = sampler().open(Target::ThisThread)?;
+    signals::catch_from(&event)?;
+    overflow(&event, 10)?;
+    signals::expect_from(&event, &[POLL_IN; 10])
+}
+
+fn refresh_limit() -> Result {
+    let event = sampler().open(Target::ThisThread)?;
+    let mut ring = event.map(RING_PAGES)?;
+    signals::catch_from(&event)?;
+    event.refresh(3)?;
+    run_periods(8.0)?;
+    signals::expect_from(&event, &[POLL_IN, POLL_IN, POLL_HUP])?;
+    equal("samples", ring.samples()?.len(), 3)?;
+    within("count", event.count()? as f64, 3.0 * PERIOD as f64, 1.0)
+}
+
+fn refresh_steps() -> Result {
+    let event = sampler().open(Target::ThisThread)?;
+    signals::catch_from(&event)?;
+    for _ in 0..5 {
+        event.refresh(1)?;
+        run_periods(0.5)?;
+        signals::expect(&[])?;
+        run_periods(2.0)?;
+        signals::expect_from(&event, &[POLL_HUP])?;
+    }
+    within("count", event.count()? as f64, 5.0 * PERIOD as f64, 1.0)
+}
+
+fn refresh_sibling() -> Result {
+    let leader = Attr::hardware(hardware::INSTRUCTIONS).open(Target::ThisThread)?;
+    let sibling = sampler().open_in(&leader)?;
+    sibling.refresh(2)?;
+    leader.reset()?;
+    run_periods(10.0)?;
+    within("leader", leader.count()? as f64, 10.0 * PERIOD as f64, 3.0)?;
+    within("sibling", sibling.count()? as f64, 2.0 * PERIOD as f64, 1.0)
+}
+
+fn sigtrap() -> Result {
+    signals::catch(SIGTRAP)?;
+    overflow(&trapping().open(Target::ThisThread)?, 10)?;
+    signals::expect(&[trap_in(system::thread_id()); 10])
+}
+
+fn sigtrap_inherited() -> Result {
+    signals::catch(SIGTRAP)?;
+    let attr = trapping().with(flag::INHERIT | flag::INHERIT_THREAD);
+    let event = attr.open(Target::ThisThread)?;
+    event.enable()?;
+    let worker = thread::spawn(|| run_periods(5.3).map(|()| system::thread_id()));
+    let worker = worker.join().expect("the worker does not panic")?;
+    event.disable()?;
+    signals::expect(&[trap_in(worker); 5])
+}
