@@ -95,7 +95,7 @@ boot() {
 		-kernel "/boot/${kernel_image[$arch]}" -initrd /run/initramfs -append
 		"console=$console loglevel=1 log_buf_len=4M oops=panic panic=-1 ${kernel_arguments[*]}")
 	if [[ -n ${SCRIPT-} ]]; then
-		sandbox "${mounts[@]}" timeout "$TIMEOUT" "${emulator[@]}" \
+		sandbox "${mounts[@]}" timeout -k 5 "$TIMEOUT" "${emulator[@]}" \
 			-icount "shift=$ICOUNT,sleep=off" -serial stdio </dev/null | relay_console
 	else
 		sandbox "${mounts[@]}" "${emulator[@]}" -icount "shift=$ICOUNT" -serial mon:stdio
