@@ -1,0 +1,14 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# vexpress-a9 with one core, which has a Cortex-A8's PMU.
+source "$lab/boards/vexpress-a9.sh"
+cpu_counts=(1)
+pmu_properties=(",idcode=0x00,event-counters=4,instruction-event=0x08")
+# This core's erratum spares no counter, but strikes only now and then.
+lost_overflows=lossy-counters=0x8000000f,lose-every=2
+
+prepare_board() {
+	tree_put -ts /pmu compatible arm,cortex-a8-pmu
+	wire_node /pmu 0 1
+	add_pmus 60
+}

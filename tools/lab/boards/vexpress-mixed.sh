@@ -1,0 +1,17 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# vexpress-a9 with two kinds of PMU: the upper half of the CPUs has a Cortex-A5's.
+source "$lab/boards/vexpress-a9.sh"
+cpu_counts=(2 4)
+faults=()
+
+prepare_board() {
+	local cpu half=$((SMP / 2))
+	tree_put -ts /pmu-a5 compatible arm,cortex-a5-pmu
+	wire_node /pmu 0 "$half"
+	wire_node /pmu-a5 "$half" "$half"
+	for ((cpu = half; cpu < SMP; cpu++)); do
+		pmu_properties[cpu]=,idcode=0x05,event-counters=2,instruction-event=0x08
+	done
+	add_pmus 60 61 62 63
+}
