@@ -1,1 +1,83 @@
 # SPDX-License-Identifier: GPL-2.0
+#
+# The library and the drivers are built from one directory, because Kbuild
+# cannot make a crate in one directory wait for a crate in another.
+
+ifdef KBUILD_EXTMOD
+CONFIG_RUST_PMU := m
+CONFIG_ARM_V7_PMU_RUST := $(if $(CONFIG_CPU_V7),m)
+CONFIG_HISI_PCIE_PMU_RUST := $(if $(and $(CONFIG_ARM64),$(CONFIG_PCI_MSI)),m)
+CONFIG_RUST_PMU_KUNIT_TEST := $(filter y,$(CONFIG_KUNIT))
+core-delivery := $(shell grep -w perf_sample_event_took $(objtree)/Module.symvers)
+else
+core-delivery := y
+endif
+
+library := rust/pmu
+
+obj-$(CONFIG_RUST_PMU) += rust_pmu.o
+rust_pmu-y := $(addprefix $(library)/,rust_pmu.o shims.o exports.o)
+rust_pmu-$(CONFIG_ARM_PMU_ENTRY_HOOK) += $(library)/entry_hook.o
+
+obj-$(CONFIG_ARM_V7_PMU_RUST) += arm_v7_pmu_rust.o
+arm_v7_pmu_rust-y := drivers/perf/arm_v7/arm_v7_pmu_rust.o
+
+obj-$(CONFIG_HISI_PCIE_PMU_RUST) += hisi_pcie_pmu_rust.o
+hisi_pcie_pmu_rust-y := drivers/perf/hisi_pcie/hisi_pcie_pmu_rust.o
+
+drivers := $(arm_v7_pmu_rust-y) $(hisi_pcie_pmu_rust-y)
+
+# The library crate, and its metadata for the drivers.
+
+library-out := $(abspath $(obj)/$(library))
+
+ccflags-y += $(if $(core-delivery),-DRUST_PMU_CORE_DELIVERY)
+RUSTFLAGS_$(library)/rust_pmu.o := --emit=metadata=$(library-out)/librust_pmu.rmeta \
+	$(if $(core-delivery),--cfg core_delivery) \
+	$(if $(CONFIG_RUST_PMU_KUNIT_TEST),--cfg kunit_tests)
+$(obj)/$(library)/rust_pmu.o: export RUST_PMU_BINDINGS := $(library-out)/bindings_generated.rs
+$(obj)/$(library)/rust_pmu.o: $(obj)/$(library)/bindings_generated.rs
+
+$(foreach driver,$(drivers),$(eval RUSTFLAGS_$(driver) := -L $(library-out) --extern rust_pmu))
+$(addprefix $(obj)/,$(drivers)): $(obj)/$(library)/rust_pmu.o
+
+# Bindings. bindgen parses with Clang whichever compiler builds the kernel, so
+# it gets only the flags that shape types.
+
+bindgen-target-arm := arm-linux-gnueabi
+bindgen-target-arm64 := aarch64-linux-gnu
+bindgen-cflags = -Wp,-MMD,$(depfile) -w --target=$(bindgen-target-$(SRCARCH)) -nostdinc \
+	$(LINUXINCLUDE) -include $(srctree)/include/linux/compiler_types.h \
+	$(filter -D% -U% -std=% -fms-% -fshort-wchar -funsigned-char -m%-endian -march=% -mthumb, \
+		$(KBUILD_CPPFLAGS) $(KBUILD_CFLAGS)) \
+	-DKBUILD_MODNAME='"rust_pmu"' -DMODULE -D__BINDGEN__ -fno-builtin
+
+quiet_cmd_rust_pmu_bindgen = BINDGEN $@
+      cmd_rust_pmu_bindgen = $(BINDGEN) $< --rust-target 1.85 --use-core --ctypes-prefix ffi \
+	$(foreach word,$(shell grep -v '^$(pound)' $(src)/$(library)/bindgen_parameters),'$(word)') \
+	-o $@ -- $(bindgen-cflags)
+
+targets += $(library)/bindings_generated.rs
+$(obj)/$(library)/bindings_generated.rs: $(src)/$(library)/shims.h \
+		$(src)/$(library)/bindgen_parameters FORCE
+	$(call if_changed_dep,rust_pmu_bindgen)
+
+# Exports: every Rust symbol of the library, for drivers built elsewhere too.
+
+quiet_cmd_rust_pmu_exports = EXPORTS $@
+      cmd_rust_pmu_exports = $(NM) -p --defined-only $< | \
+	awk '$$2 ~ /^[TRDB]$$/ && $$3 ~ /^_R/ && $$3 !~ /_module$$/ \
+		{ print "EXPORT_RUST_SYMBOL(" $$3 ");" }' > $@
+
+targets += $(library)/exports_generated.h
+$(obj)/$(library)/exports_generated.h: $(obj)/$(library)/rust_pmu.o FORCE
+	$(call if_changed,rust_pmu_exports)
+
+$(obj)/$(library)/exports.o: $(obj)/$(library)/exports_generated.h
+CFLAGS_$(library)/exports.o := -I $(library-out)
+
+ifdef CONFIG_MODVERSIONS
+# The symbols' types are in the Rust object; exports.c declares them all as int.
+$(obj)/$(library)/exports.o: private cmd_gensymtypes_c = $(call getexportsymbols,\1) | \
+	$(objtree)/scripts/gendwarfksyms/gendwarfksyms $(obj)/$(library)/rust_pmu.o
+endif

@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Interrupts that stay on the CPU they are given, and never run in a thread.
+//!
+//! By the contract of [`Instance::new`], each of these is dropped in time to free its interrupt.
+
+use super::{cpus, percpu::PerCpu, Cpu, Instance, IrqsOff, Pmu};
+use crate::bindings;
+use kernel::{cpu::CpuId, cpumask::CpumaskVar, error::to_result, prelude::*, sync::Arc};
+
+pub(super) const NAME: &CStr = c"rust-pmu";
+
+/// A PMU that has an interrupt.
+pub(crate) trait InterruptHandler: Pmu {
+    /// Returns whether this CPU had anything to handle.
+    fn interrupt(cpu: Cpu<'_, Self>) -> bool;
+}
+
+#[inline]
+pub(super) fn outcome(handled: bool) -> bindings::irqreturn_t {
+    if handled {
+        bindings::irqreturn::IRQ_HANDLED
+    } else {
+        bindings::irqreturn::IRQ_NONE
+    }
+}
+
+/// # Safety
+///
+/// `instance` must be a live `Instance<P>`, and this a hard interrupt handler.
+unsafe extern "C" fn handle<P: InterruptHandler>(
+    _: c_int,
+    instance: *mut c_void,
+) -> bindings::irqreturn_t {
+    // SAFETY: By the caller's promise.
+    let cpu = unsafe { (*instance.cast::<Instance<P>>()).cpu(IrqsOff::assume()) };
+    outcome(P::interrupt(cpu))
+}
+
+/// An interrupt line that goes to one CPU at a time. It starts disabled.
+///
+/// # Invariants
+///
+/// `irq` is requested, with the instance as its cookie.
+pub(crate) struct Line<P: InterruptHandler> {
+    irq: u32,
+    instance: Arc<Instance<P>>,
+}
+
+impl<P: InterruptHandler> Line<P> {
+    /// Requests `irq`. If it is `wired` to one CPU's PMU, hotplug does not move it.
+    pub(crate) fn new(instance: Arc<Instance<P>>, irq: u32, wired: bool) -> Result<Self> {
+        let flags = bindings::IRQF_NOBALANCING
+            | bindings::IRQF_NO_THREAD
+            | bindings::IRQF_NO_AUTOEN
+            | if wired { bindings::IRQF_PERCPU } else { 0 };
+        // SAFETY: We keep the instance until `drop` frees the interrupt. It has no thread.
+        to_result(unsafe {
+            bindings::request_irq(
+                irq,
+                Some(handle::<P>),
+                flags as c_ulong,
+                NAME.as_char_ptr(),
+                Arc::as_ptr(&instance).cast_mut().cast(),
+            )
+        })?;
+        // INVARIANT: It has just been requested.
+        Ok(Self { irq, instance })
+    }
+
+    /// Routes the interrupt to `cpu`.
+    pub(crate) fn route(&self, cpu: CpuId) {
+        // SAFETY: The interrupt is ours, and the CPU valid.
+        let status = unsafe { bindings::rust_pmu_irq_pin(self.irq, cpu.as_u32()) };
+        // The interrupt controller of a lone CPU need not know of affinity.
+        if status != 0 && cpus::possible().count() > 1 {
+            let (irq, cpu) = (self.irq, cpu.as_u32());
+            dev_warn!(
+                self.instance.device(),
+                "cannot route IRQ {irq} to CPU {cpu}\n"
+            );
+        }
+    }
+
+    pub(crate) fn enable(&self) {
+        // SAFETY: The interrupt is ours.
+        unsafe { bindings::enable_irq(self.irq) };
+    }
+
+    pub(crate) fn disable(&self) {
+        // SAFETY: The interrupt is ours.
+        unsafe { bindings::disable_irq(self.irq) };
+    }
+}
+
+impl<P: InterruptHandler> Drop for Line<P> {
+    fn drop(&mut self) {
+        // SAFETY: By the invariant. It waits for a running handler.
+        unsafe { bindings::free_irq(self.irq, Arc::as_ptr(&self.instance).cast_mut().cast()) };
+    }
+}
+
+/// An interrupt that each CPU has its own copy of. It starts disabled, and must end so.
+///
+/// # Invariants
+///
+/// `irq` is requested, with `cookies` as its cookies and `_cpus` as its affinity.
+pub(crate) struct PerCpuLine<P: InterruptHandler> {
+    irq: u32,
+    cookies: PerCpu<Arc<Instance<P>>>,
+    _cpus: KBox<CpumaskVar>,
+}
+
+// SAFETY: The mask is a plain bitmap that is no longer written, and the cookies are `Send`.
+unsafe impl<P: InterruptHandler> Send for PerCpuLine<P> {}
+// SAFETY: As above, and the cookies are `Sync`.
+unsafe impl<P: InterruptHandler> Sync for PerCpuLine<P> {}
+
+impl<P: InterruptHandler> PerCpuLine<P> {
+    /// Requests `irq` on the CPUs that the PMU covers.
+    pub(crate) fn new(instance: &Arc<Instance<P>>, irq: u32) -> Result<Self> {
+        let cookies = PerCpu::new(|_| instance.clone())?;
+        let mut mask = KBox::new(CpumaskVar::new_zero(GFP_KERNEL)?, GFP_KERNEL)?;
+        for cpu in cpus::possible().filter(|cpu| instance.covers(*cpu)) {
+            mask.set(cpu);
+        }
+        // SAFETY: We keep the cookies and the mask until `drop` frees the interrupt.
+        to_result(unsafe {
+            bindings::request_percpu_irq_affinity(
+                irq,
+                Some(Self::handle),
+                NAME.as_char_ptr(),
+                mask.as_raw(),
+                cookies.as_raw(),
+            )
+        })?;
+        // INVARIANT: It has just been requested.
+        Ok(Self {
+            irq,
+            cookies,
+            _cpus: mask,
+        })
+    }
+
+    unsafe extern "C" fn handle(irq: c_int, cookie: *mut c_void) -> bindings::irqreturn_t {
+        // SAFETY: The core passes this CPU's cookie, in a hard interrupt.
+        unsafe {
+            let instance = Arc::as_ptr(&*cookie.cast::<Arc<Instance<P>>>());
+            handle::<P>(irq, instance.cast_mut().cast())
+        }
+    }
+
+    /// Enables this CPU's copy.
+    pub(crate) fn enable(&self, _: IrqsOff<'_>) {
+        // SAFETY: The interrupt is ours. Type 0 keeps the trigger that firmware gave.
+        unsafe { bindings::enable_percpu_irq(self.irq, 0) };
+    }
+
+    /// Disables this CPU's copy.
+    pub(crate) fn disable(&self, _: IrqsOff<'_>) {
+        // SAFETY: The interrupt is ours.
+        unsafe { bindings::disable_percpu_irq(self.irq) };
+    }
+}
+
+impl<P: InterruptHandler> Drop for PerCpuLine<P> {
+    fn drop(&mut self) {
+        // Freeing does not wait for handlers, so make sure that none runs or can start.
+        for cpu in cpus::online().filter(|cpu| self.cookies.iter().any(|i| i.covers(*cpu))) {
+            let _ = cpus::run_on(cpu, |irqs| self.disable(irqs));
+        }
+        // SAFETY: By the invariant.
+        unsafe { bindings::free_percpu_irq(self.irq, self.cookies.as_raw()) };
+    }
+}

@@ -1,0 +1,21 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What drivers for PCI PMUs need to know of the bus.
+
+use super::raw_device;
+use crate::bindings;
+use kernel::{pci, prelude::*};
+
+/// Returns the bus, device and function of the root port above the device `bdf`, which is in the
+/// PCI domain of `neighbour`. May sleep.
+pub fn root_port(neighbour: &pci::Device, bdf: u16) -> Option<u16> {
+    // SAFETY: The device is a PCI device.
+    let port = unsafe { bindings::rust_pmu_pci_root_port(raw_device(neighbour.as_ref()), bdf) };
+    port.try_into().ok()
+}
+
+/// Returns whether the PCI driver called `name` holds any device.
+pub fn driver_is_bound(name: &CStr) -> bool {
+    // SAFETY: The name is a C string.
+    unsafe { bindings::rust_pmu_pci_driver_is_bound(name.as_char_ptr()) }
+}

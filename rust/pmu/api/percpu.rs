@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Dynamically allocated per-CPU data.
+
+use super::{cpus, IrqsOff};
+use crate::bindings;
+use core::ptr::NonNull;
+use kernel::{cpu::CpuId, prelude::*};
+
+/// One `T` for each possible CPU. The values never move.
+///
+/// # Invariants
+///
+/// `base` is a per-CPU allocation that we own, with an initialised `T` for each possible CPU.
+pub(super) struct PerCpu<T> {
+    base: NonNull<T>,
+}
+
+impl<T> PerCpu<T> {
+    pub(super) fn new(mut value: impl FnMut(CpuId) -> T) -> Result<Self> {
+        // SAFETY: Any size and alignment may be asked for.
+        let base = unsafe { bindings::rust_pmu_alloc_percpu(size_of::<T>(), align_of::<T>()) };
+        let base = NonNull::new(base).ok_or(ENOMEM)?;
+        for cpu in cpus::possible() {
+            // SAFETY: The allocation has room for a `T` on each possible CPU.
+            unsafe {
+                bindings::rust_pmu_per_cpu_ptr(base.as_ptr(), cpu.as_u32())
+                    .cast::<T>()
+                    .write(value(cpu));
+            }
+        }
+        // INVARIANT: Every value was written above.
+        Ok(Self { base: base.cast() })
+    }
+
+    /// Returns the `__percpu` pointer.
+    pub(super) fn as_raw(&self) -> *mut c_void {
+        self.base.as_ptr().cast()
+    }
+
+    #[inline]
+    pub(super) fn local(&self, _: IrqsOff<'_>) -> &T {
+        // SAFETY: By the invariant, since the CPU that runs this is a possible one.
+        unsafe { &*bindings::rust_pmu_this_cpu_ptr(self.as_raw()).cast() }
+    }
+
+    fn pointers(&self) -> impl Iterator<Item = *mut T> + '_ {
+        cpus::possible().map(|cpu| {
+            // SAFETY: By the invariant, for a possible CPU.
+            unsafe { bindings::rust_pmu_per_cpu_ptr(self.as_raw(), cpu.as_u32()).cast() }
+        })
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = &T> {
+        // SAFETY: By the invariant, each value is initialised and lives as long as `self`.
+        self.pointers().map(|value| unsafe { &*value })
+    }
+}
+
+impl<T> Drop for PerCpu<T> {
+    fn drop(&mut self) {
+        // SAFETY: By the invariant we own each value, and nothing borrows it any more.
+        self.pointers().for_each(|v| unsafe { v.drop_in_place() });
+        // SAFETY: By the invariant we own the allocation.
+        unsafe { bindings::free_percpu(self.as_raw()) };
+    }
+}
+
+// SAFETY: It owns its values, as a `Vec` does.
+unsafe impl<T: Send> Send for PerCpu<T> {}
+// SAFETY: It hands out only shared references.
+unsafe impl<T: Sync> Sync for PerCpu<T> {}

@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What a device tree says of a CPU PMU: which CPUs have it, and how they interrupt.
+
+use super::{cpus, raw_device};
+use crate::bindings;
+use core::ptr;
+use kernel::{
+    cpu::CpuId,
+    cpumask::Cpumask,
+    device::{Bound, Device},
+    error::to_result,
+    platform,
+    prelude::*,
+};
+
+/// Returns whether the platform driver called `name` holds any device.
+pub fn driver_is_bound(name: &CStr) -> bool {
+    // SAFETY: The name is a C string.
+    unsafe { bindings::rust_pmu_platform_driver_is_bound(name.as_char_ptr()) }
+}
+
+/// How the CPUs' overflow interrupts reach the kernel.
+pub(crate) enum Interrupts {
+    None,
+    /// One per-CPU interrupt.
+    PerCpu(u32),
+    /// A line for each CPU.
+    Lines(KVec<(CpuId, u32)>),
+    /// One line for all of them.
+    Shared(u32),
+}
+
+/// The CPUs of a PMU, and their interrupts.
+pub struct Wiring {
+    cpus: KVec<CpuId>,
+    pub(crate) interrupts: Interrupts,
+}
+
+fn collect<T>(items: impl Iterator<Item = T>) -> Result<KVec<T>> {
+    let mut vector = KVec::new();
+    for item in items {
+        vector.push(item, GFP_KERNEL)?;
+    }
+    Ok(vector)
+}
+
+impl Wiring {
+    /// Reads `interrupts` and `interrupt-affinity`. CPUs that the system lacks are left out.
+    pub fn of(pdev: &platform::Device<Bound>) -> Result<Self> {
+        // `platform::Device` is a transparent wrapper of an `Opaque<platform_device>`.
+        let raw: *mut bindings::platform_device = ptr::from_ref(pdev).cast_mut().cast();
+        let device: &Device = pdev.as_ref();
+        // SAFETY: The device is valid.
+        let count = unsafe { bindings::platform_irq_count(raw) };
+        to_result(count)?;
+
+        let listed = device.fwnode().and_then(|node| {
+            let entries = node.property_count_elem::<u32>(c"interrupt-affinity");
+            entries.ok()
+        });
+        // Without a list, the interrupts are in the order of the CPUs.
+        let cpu_at = |index: usize| match listed {
+            // SAFETY: The device is valid, and any index may be asked for.
+            Some(_) => CpuId::from_i32(unsafe {
+                bindings::rust_pmu_affinity_cpu(raw_device(device), index as c_int)
+            }),
+            None => cpus::possible().nth(index),
+        };
+        let mut cpus = collect((0..listed.unwrap_or(cpus::possible().count())).filter_map(cpu_at))?;
+
+        let mut lines = KVec::new();
+        let mut interrupts = Interrupts::None;
+        for index in 0..count as u32 {
+            let mut affinity = ptr::null();
+            // SAFETY: The device is valid, and so is the place for the result.
+            let irq = unsafe { bindings::platform_get_irq_affinity(raw, index, &raw mut affinity) };
+            to_result(irq)?;
+            let irq = irq as u32;
+            // SAFETY: Any number may be asked about.
+            if unsafe { bindings::rust_pmu_irq_is_percpu(irq) } {
+                if count != 1 {
+                    dev_err!(device, "a per-CPU interrupt must be the only one\n");
+                    return Err(EINVAL);
+                }
+                // SAFETY: On success, `affinity` is a mask that the interrupt controller keeps.
+                let affinity = unsafe { Cpumask::from_raw(affinity) };
+                cpus.retain(|cpu| affinity.test(*cpu));
+                interrupts = Interrupts::PerCpu(irq);
+            } else if count == 1 && cpus.len() > 1 {
+                interrupts = Interrupts::Shared(irq);
+            } else if let Some(cpu) = cpu_at(index as usize) {
+                lines.push((cpu, irq), GFP_KERNEL)?;
+            }
+        }
+        if count != 0 && matches!(interrupts, Interrupts::None) {
+            cpus = collect(lines.iter().map(|line| line.0))?;
+            interrupts = Interrupts::Lines(lines);
+        }
+
+        cpus.sort_unstable_by_key(CpuId::as_u32);
+        if cpus.windows(2).any(|pair| pair[0] == pair[1]) {
+            dev_err!(device, "interrupt-affinity names a CPU twice\n");
+            return Err(EINVAL);
+        }
+        if cpus.is_empty() {
+            return Err(ENODEV);
+        }
+        Ok(Self { cpus, interrupts })
+    }
+
+    /// Returns the PMU's CPUs, in ascending order.
+    pub fn cpus(&self) -> &[CpuId] {
+        &self.cpus
+    }
+}

@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! One interrupt line that is the OR of every CPU's PMU, as on the i.MX6.
+//!
+//! Only a CPU itself can read and clear its overflow flags. If the CPU that takes the interrupt
+//! has none, it masks the line and calls on each other CPU that has events. The last of those to
+//! answer unmasks the line, so it cannot storm in between.
+
+use super::{
+    cpus,
+    irq::{outcome, InterruptHandler, NAME},
+    percpu::PerCpu,
+    Instance, IrqsOff, Word,
+};
+use crate::bindings;
+use kernel::{
+    error::to_result,
+    prelude::*,
+    sync::{
+        atomic::{Atomic, Full, Relaxed},
+        Arc,
+    },
+    types::Opaque,
+};
+
+/// An [`InterruptHandler`] that can tell which CPUs to call on.
+pub(crate) trait RelayHandler: InterruptHandler {
+    /// Returns whether a CPU without events may raise the line all the same.
+    fn expects_interrupt(data: &Self::PerCpu) -> bool;
+}
+
+struct Relay<P: RelayHandler> {
+    irq: u32,
+    instance: Arc<Instance<P>>,
+    calls: PerCpu<Opaque<bindings::__call_single_data>>,
+    /// Calls that have not been answered. The line is masked while there are any.
+    unanswered: Atomic<i32>,
+    /// Whether the last round of calls found no overflow.
+    fruitless: Word,
+    closing: Word,
+}
+
+impl<P: RelayHandler> Relay<P> {
+    unsafe extern "C" fn interrupt(_: c_int, relay: *mut c_void) -> bindings::irqreturn_t {
+        // SAFETY: The cookie is a live `Relay`, and this is a hard interrupt handler.
+        let (this, irqs) = unsafe { (&*relay.cast::<Self>(), IrqsOff::assume()) };
+        let cpu = this.instance.cpu(irqs);
+        if this.instance.covers(cpu.id()) && P::interrupt(cpu) {
+            return outcome(true);
+        }
+        if this.closing.get() != 0 {
+            return outcome(false);
+        }
+
+        // Owning up to a fruitless round lets the kernel shut off a line that is stuck.
+        let handled = this.fruitless.get() == 0;
+        this.fruitless.set(1);
+        // SAFETY: The interrupt is ours, and this variant is for use in its handler.
+        unsafe { bindings::disable_irq_nosync(this.irq) };
+        this.unanswered.add(1, Relaxed);
+        for (other, call) in this.instance.local.iter().zip(this.calls.iter()) {
+            let suspect = other.occupied.get() != 0 || P::expects_interrupt(&other.data);
+            if suspect && other.id != cpu.id() {
+                this.unanswered.add(1, Relaxed);
+                // SAFETY: The call is set up, and `drop` waits for it. Only this handler, which
+                // runs on one CPU at a time, sends it.
+                let status = unsafe {
+                    bindings::smp_call_function_single_async(other.id.into(), call.get())
+                };
+                if status != 0 {
+                    this.settle();
+                }
+            }
+        }
+        this.settle();
+        outcome(handled)
+    }
+
+    unsafe extern "C" fn answer(relay: *mut c_void) {
+        // SAFETY: The argument is a live `Relay`, and cross-calls run with interrupts off.
+        let (this, irqs) = unsafe { (&*relay.cast::<Self>(), IrqsOff::assume()) };
+        if P::interrupt(this.instance.cpu(irqs)) {
+            this.fruitless.set(0);
+        }
+        this.settle();
+    }
+
+    fn settle(&self) {
+        if self.unanswered.fetch_add(-1, Full) == 1 {
+            // SAFETY: The interrupt is ours, and this balances the handler's masking.
+            unsafe { bindings::enable_irq(self.irq) };
+        }
+    }
+}
+
+/// Keeps the shared line requested.
+///
+/// # Invariants
+///
+/// The relay's interrupt is requested, with the relay as its cookie.
+pub(crate) struct SharedLine<P: RelayHandler>(Pin<KBox<Relay<P>>>);
+
+// SAFETY: The calls are handed between CPUs by the kernel's own protocol; the rest is `Send`.
+unsafe impl<P: RelayHandler> Send for SharedLine<P> {}
+// SAFETY: It has no methods that take `&self`.
+unsafe impl<P: RelayHandler> Sync for SharedLine<P> {}
+
+impl<P: RelayHandler> SharedLine<P> {
+    pub(crate) fn new(instance: Arc<Instance<P>>, irq: u32) -> Result<Self> {
+        let relay = Relay {
+            irq,
+            instance,
+            calls: PerCpu::new(|_| Opaque::zeroed())?,
+            unanswered: Atomic::new(0),
+            fruitless: Word::default(),
+            closing: Word::default(),
+        };
+        let relay = KBox::pin(relay, GFP_KERNEL)?;
+        let cookie = Self::cookie(&relay);
+        // SAFETY: Nothing else knows of the calls yet. The relay is pinned, and stays until `drop`
+        // has freed the interrupt, which by the contract of `Instance::new` does happen.
+        to_result(unsafe {
+            for call in relay.calls.iter() {
+                (*call.get()).func = Some(Relay::<P>::answer);
+                (*call.get()).info = cookie;
+            }
+            let flags = (bindings::IRQF_NO_THREAD | bindings::IRQF_NOBALANCING) as c_ulong;
+            let handler = Relay::<P>::interrupt;
+            bindings::request_irq(irq, Some(handler), flags, NAME.as_char_ptr(), cookie)
+        })?;
+        // INVARIANT: It has just been requested.
+        Ok(Self(relay))
+    }
+
+    fn cookie(relay: &Relay<P>) -> *mut c_void {
+        core::ptr::from_ref(relay).cast_mut().cast()
+    }
+}
+
+impl<P: RelayHandler> Drop for SharedLine<P> {
+    fn drop(&mut self) {
+        self.0.closing.set(1);
+        // SAFETY: The interrupt is ours. After this, no handler sends a call.
+        unsafe { bindings::synchronize_irq(self.0.irq) };
+        while self.0.unanswered.load(Relaxed) != 0 {
+            kernel::processor::cpu_relax();
+        }
+        // The last to answer may still be unmasking the line, with its interrupts off.
+        for cpu in cpus::online() {
+            let _ = cpus::run_on(cpu, |_| ());
+        }
+        // SAFETY: By the invariant.
+        unsafe { bindings::free_irq(self.0.irq, Self::cookie(&self.0)) };
+    }
+}

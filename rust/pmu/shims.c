@@ -1,0 +1,230 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Macros and inline functions, for Rust. They are exported because generic
+ * library code is compiled into each driver.
+ */
+
+#include <linux/irq.h>
+#include <linux/irq_work.h>
+#include <linux/of.h>
+#include <linux/pci.h>
+#include <linux/ratelimit.h>
+#include <linux/sched/task_stack.h>
+
+#include "shims.h"
+
+void __percpu *rust_pmu_alloc_percpu(size_t size, size_t align)
+{
+	return __alloc_percpu(size, align);
+}
+EXPORT_SYMBOL_GPL(rust_pmu_alloc_percpu);
+
+void *rust_pmu_this_cpu_ptr(void __percpu *ptr)
+{
+	return this_cpu_ptr(ptr);
+}
+EXPORT_SYMBOL_GPL(rust_pmu_this_cpu_ptr);
+
+void *rust_pmu_per_cpu_ptr(void __percpu *ptr, unsigned int cpu)
+{
+	return per_cpu_ptr(ptr, cpu);
+}
+EXPORT_SYMBOL_GPL(rust_pmu_per_cpu_ptr);
+
+bool rust_pmu_cpu_possible(unsigned int cpu)
+{
+	return cpu_possible(cpu);
+}
+EXPORT_SYMBOL_GPL(rust_pmu_cpu_possible);
+
+bool rust_pmu_cpu_online(unsigned int cpu)
+{
+	return cpu_online(cpu);
+}
+EXPORT_SYMBOL_GPL(rust_pmu_cpu_online);
+
+bool rust_pmu_cpu_is_near(unsigned int cpu, struct device *dev)
+{
+	return dev_to_node(dev) == NUMA_NO_NODE || dev_to_node(dev) == cpu_to_node(cpu);
+}
+EXPORT_SYMBOL_GPL(rust_pmu_cpu_is_near);
+
+u64 rust_pmu_clock(void)
+{
+	return local_clock();
+}
+EXPORT_SYMBOL_GPL(rust_pmu_clock);
+
+void rust_pmu_count_add(struct perf_event *event, u64 events)
+{
+	local64_add(events, &event->count);
+}
+EXPORT_SYMBOL_GPL(rust_pmu_count_add);
+
+s64 rust_pmu_period_left(struct perf_event *event)
+{
+	return local64_read(&event->hw.period_left);
+}
+EXPORT_SYMBOL_GPL(rust_pmu_period_left);
+
+void rust_pmu_set_period_left(struct perf_event *event, s64 left)
+{
+	local64_set(&event->hw.period_left, left);
+}
+EXPORT_SYMBOL_GPL(rust_pmu_set_period_left);
+
+struct pt_regs *rust_pmu_irq_regs(void)
+{
+	return get_irq_regs();
+}
+EXPORT_SYMBOL_GPL(rust_pmu_irq_regs);
+
+struct pt_regs *rust_pmu_user_regs(void)
+{
+	return is_user_task(current) ? task_pt_regs(current) : NULL;
+}
+EXPORT_SYMBOL_GPL(rust_pmu_user_regs);
+
+bool rust_pmu_user_mode(struct pt_regs *regs)
+{
+	return user_mode(regs);
+}
+EXPORT_SYMBOL_GPL(rust_pmu_user_mode);
+
+void rust_pmu_output_sample(struct perf_event *event, struct pt_regs *regs, u64 period)
+{
+	struct perf_sample_data data;
+
+	perf_sample_data_init(&data, 0, period);
+#ifdef RUST_PMU_CORE_DELIVERY
+	perf_event_overflow(event, &data, regs);
+#else
+	READ_ONCE(event->overflow_handler)(event, &data, regs);
+#endif
+	/* Without a self-IPI, readers would wait for the tick to be woken. */
+	if (!arch_irq_work_has_interrupt())
+		irq_work_run();
+}
+EXPORT_SYMBOL_GPL(rust_pmu_output_sample);
+
+#ifdef RUST_PMU_CORE_DELIVERY
+void rust_pmu_sample_took(u64 ns)
+{
+	perf_sample_event_took(ns);
+}
+EXPORT_SYMBOL_GPL(rust_pmu_sample_took);
+#endif
+
+void rust_pmu_attr_init(struct device_attribute *attr, const char *name,
+			ssize_t (*show)(struct device *, struct device_attribute *, char *))
+{
+	sysfs_attr_init(&attr->attr);
+	attr->attr.name = name;
+	attr->attr.mode = 0444;
+	attr->show = show;
+}
+
+void rust_pmu_group_init(struct attribute_group *group, const char *name,
+			 struct attribute **attrs)
+{
+	group->name = name;
+	group->attrs = attrs;
+}
+
+int rust_pmu_cpuhp_setup(int (*online)(unsigned int, struct hlist_node *),
+			 int (*offline)(unsigned int, struct hlist_node *))
+{
+	return cpuhp_setup_state_multi(CPUHP_AP_ONLINE_DYN, "perf/rust:online", online, offline);
+}
+
+void rust_pmu_cpuhp_remove(int state)
+{
+	cpuhp_remove_multi_state(state);
+}
+
+int rust_pmu_cpuhp_add_instance(int state, struct hlist_node *node)
+{
+	return cpuhp_state_add_instance(state, node);
+}
+EXPORT_SYMBOL_GPL(rust_pmu_cpuhp_add_instance);
+
+void rust_pmu_cpuhp_remove_instance(int state, struct hlist_node *node)
+{
+	cpuhp_state_remove_instance(state, node);
+}
+EXPORT_SYMBOL_GPL(rust_pmu_cpuhp_remove_instance);
+
+int rust_pmu_cpu_pm_register(struct notifier_block *block)
+{
+	return cpu_pm_register_notifier(block);
+}
+EXPORT_SYMBOL_GPL(rust_pmu_cpu_pm_register);
+
+void rust_pmu_cpu_pm_unregister(struct notifier_block *block)
+{
+	cpu_pm_unregister_notifier(block);
+	/* The chain is walked under RCU, and unregistering does not wait. */
+	synchronize_rcu();
+}
+EXPORT_SYMBOL_GPL(rust_pmu_cpu_pm_unregister);
+
+bool rust_pmu_irq_is_percpu(unsigned int irq)
+{
+	return irq_is_percpu_devid(irq);
+}
+
+int rust_pmu_irq_pin(unsigned int irq, unsigned int cpu)
+{
+	return irq_force_affinity(irq, cpumask_of(cpu));
+}
+EXPORT_SYMBOL_GPL(rust_pmu_irq_pin);
+
+int rust_pmu_affinity_cpu(struct device *dev, int index)
+{
+	struct device_node *cpu __free(device_node) =
+		of_parse_phandle(dev->of_node, "interrupt-affinity", index);
+
+	return cpu ? of_cpu_node_to_id(cpu) : -ENODEV;
+}
+
+static bool driver_is_bound(const char *name, const struct bus_type *bus)
+{
+	struct device_driver *driver = driver_find(name, bus);
+	struct device *dev = driver ? driver_find_next_device(driver, NULL) : NULL;
+
+	put_device(dev);
+	return dev;
+}
+
+bool rust_pmu_platform_driver_is_bound(const char *name)
+{
+	return driver_is_bound(name, &platform_bus_type);
+}
+EXPORT_SYMBOL_GPL(rust_pmu_platform_driver_is_bound);
+
+#ifdef CONFIG_PCI
+bool rust_pmu_pci_driver_is_bound(const char *name)
+{
+	return driver_is_bound(name, &pci_bus_type);
+}
+EXPORT_SYMBOL_GPL(rust_pmu_pci_driver_is_bound);
+
+int rust_pmu_pci_root_port(struct device *dev, u16 bdf)
+{
+	int domain = pci_domain_nr(to_pci_dev(dev)->bus);
+	struct pci_dev *target __free(pci_dev_put) =
+		pci_get_domain_bus_and_slot(domain, PCI_BUS_NUM(bdf), bdf & 0xff);
+	struct pci_dev *port = target ? pcie_find_root_port(target) : NULL;
+
+	return port ? pci_dev_id(port) : -ENODEV;
+}
+EXPORT_SYMBOL_GPL(rust_pmu_pci_root_port);
+#endif
+
+bool rust_pmu_may_log(void)
+{
+	static DEFINE_RATELIMIT_STATE(limit, DEFAULT_RATELIMIT_INTERVAL, DEFAULT_RATELIMIT_BURST);
+
+	return __ratelimit(&limit);
+}
+EXPORT_SYMBOL_GPL(rust_pmu_may_log);

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The input of bindgen: perf's types, and the kernel's macros and inline
+ * functions as functions that Rust can call.
+ */
+
+#ifndef _RUST_PMU_SHIMS_H
+#define _RUST_PMU_SHIMS_H
+
+#include <linux/cpu.h>
+#include <linux/cpu_pm.h>
+#include <linux/cpuhotplug.h>
+#include <linux/interrupt.h>
+#include <linux/perf_event.h>
+#include <linux/platform_device.h>
+#include <linux/sched/clock.h>
+#include <linux/smp.h>
+
+static const int RUST_PMU_EV_CAP_SOFTWARE = PERF_EV_CAP_SOFTWARE;
+
+void __percpu *rust_pmu_alloc_percpu(size_t size, size_t align);
+void *rust_pmu_this_cpu_ptr(void __percpu *ptr);
+void *rust_pmu_per_cpu_ptr(void __percpu *ptr, unsigned int cpu);
+bool rust_pmu_cpu_possible(unsigned int cpu);
+bool rust_pmu_cpu_online(unsigned int cpu);
+bool rust_pmu_cpu_is_near(unsigned int cpu, struct device *dev);
+u64 rust_pmu_clock(void);
+
+void rust_pmu_count_add(struct perf_event *event, u64 events);
+s64 rust_pmu_period_left(struct perf_event *event);
+void rust_pmu_set_period_left(struct perf_event *event, s64 left);
+struct pt_regs *rust_pmu_irq_regs(void);
+struct pt_regs *rust_pmu_user_regs(void);
+bool rust_pmu_user_mode(struct pt_regs *regs);
+void rust_pmu_output_sample(struct perf_event *event, struct pt_regs *regs, u64 period);
+void rust_pmu_sample_took(u64 ns);
+
+void rust_pmu_attr_init(struct device_attribute *attr, const char *name,
+			ssize_t (*show)(struct device *, struct device_attribute *, char *));
+void rust_pmu_group_init(struct attribute_group *group, const char *name,
+			 struct attribute **attrs);
+
+int rust_pmu_cpuhp_setup(int (*online)(unsigned int, struct hlist_node *),
+			 int (*offline)(unsigned int, struct hlist_node *));
+void rust_pmu_cpuhp_remove(int state);
+int rust_pmu_cpuhp_add_instance(int state, struct hlist_node *node);
+void rust_pmu_cpuhp_remove_instance(int state, struct hlist_node *node);
+int rust_pmu_cpu_pm_register(struct notifier_block *block);
+void rust_pmu_cpu_pm_unregister(struct notifier_block *block);
+
+bool rust_pmu_irq_is_percpu(unsigned int irq);
+int rust_pmu_irq_pin(unsigned int irq, unsigned int cpu);
+int rust_pmu_affinity_cpu(struct device *dev, int index);
+bool rust_pmu_platform_driver_is_bound(const char *name);
+bool rust_pmu_pci_driver_is_bound(const char *name);
+int rust_pmu_pci_root_port(struct device *dev, u16 bdf);
+
+bool rust_pmu_may_log(void);
+
+int rust_pmu_entry_hook_get(void (*hook)(bool to_user), bool may_wait);
+void rust_pmu_entry_hook_put(void);
+void rust_pmu_entry_hook_flush(void);
+u32 *rust_pmu_entry_hook_slots(void);
+
+#endif /* _RUST_PMU_SHIMS_H */
