@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The PMU of the ARMv7 Cortex-A cores.
+//!
+//! Limits of the hardware:
+//!
+//! - A CPU has a cycle counter and up to six event counters, all of 32 bits, which only that CPU
+//!   can reach.
+//! - The Cortex-A5, A8 and A9 count user and kernel mode alike.
+//! - The Cortex-A8 and A9 can overflow without a flag or an interrupt.
+//! - The secure world can switch the event counters off, and nothing says that it has.
+
+mod cores;
+mod counters;
+mod cp15;
+
+use cores::{cortex_a::*, cortex_a9::CORTEX_A9, Core, CPU_CYCLES};
+use counters::Counters;
+use kernel::{
+    device::{self, Bound},
+    driver, of, platform,
+    prelude::*,
+    str::CString,
+    ModuleMetadata,
+};
+use rust_pmu::{
+    api::{self, cpus, platform::Wiring},
+    engine::{CpuDescription, CpuPmu, Identity, Slots},
+    Sysfs,
+};
+
+kernel::of_device_table!(
+    OF_TABLE,
+    &'static Core,
+    [
+        (of::DeviceId::new(c"arm,cortex-a5-pmu"), &CORTEX_A5),
+        (of::DeviceId::new(c"arm,cortex-a7-pmu"), &CORTEX_A7),
+        (of::DeviceId::new(c"arm,cortex-a8-pmu"), &CORTEX_A8),
+        (of::DeviceId::new(c"arm,cortex-a9-pmu"), &CORTEX_A9),
+        (of::DeviceId::new(c"arm,cortex-a12-pmu"), &CORTEX_A12),
+        (of::DeviceId::new(c"arm,cortex-a15-pmu"), &CORTEX_A15),
+        (of::DeviceId::new(c"arm,cortex-a17-pmu"), &CORTEX_A17),
+    ]
+);
+
+/// Finds out which event counters there are, and whether they count.
+fn find_counters(
+    device: &device::Device<Bound>,
+    core: &'static Core,
+    wiring: &Wiring,
+) -> Result<Counters> {
+    let online = || wiring.cpus().iter().copied();
+    let implemented = online().filter_map(|cpu| cpus::run_on(cpu, Counters::implemented).ok());
+    let mut counters = Counters {
+        core,
+        device: device.into(),
+        secure_access: cp15::SecureAccess::of(device),
+        event_slots: Slots::below(implemented.min().ok_or(ENXIO)?),
+    };
+
+    // What `SDER` permits is counting in user mode, which a test in the kernel cannot see.
+    let is_gated = |cpu| cpus::run_on(cpu, |irqs| counters.events_are_counted(irqs)) == Ok(false);
+    if counters.secure_access.is_none()
+        && !counters.event_slots.is_empty()
+        && online().any(is_gated)
+    {
+        dev_warn!(
+            device,
+            "event counters do not count, so only cycles are offered: secure non-invasive debug \
+             is probably off. Enable it in the boot loader, or, if Linux runs in the secure \
+             state, add secure-reg-access to the device tree\n"
+        );
+        counters.event_slots = Slots::NONE;
+    }
+    Ok(counters)
+}
+
+fn identity(counters: &Counters) -> Result<Identity> {
+    let usable = counters.event_slots.iter().count();
+    let mut sysfs = Sysfs::default();
+    sysfs.format(&[("event", "config:0-7")])?;
+    sysfs.capability("event_counters", fmt!("{usable}"))?;
+    for (name, code) in counters.core.events() {
+        if usable != 0 || code == CPU_CYCLES {
+            sysfs.event(fmt!("{name}"), fmt!("event=0x{code:02X}"))?;
+        }
+    }
+    Ok(Identity {
+        module: kernel::module::this_module::<LocalModule>(),
+        name: CString::try_from(counters.core.name)?,
+        sysfs,
+    })
+}
+
+struct ArmV7Driver;
+
+impl platform::Driver for ArmV7Driver {
+    type IdInfo = &'static Core;
+    type Data<'bound> = CpuPmu<Counters>;
+
+    const OF_ID_TABLE: Option<of::IdTable<Self::IdInfo>> = Some(&OF_TABLE);
+
+    fn probe<'bound>(
+        pdev: &'bound platform::Device<device::Core<'_>>,
+        core: Option<&'bound Self::IdInfo>,
+    ) -> impl PinInit<Self::Data<'bound>, Error> + 'bound {
+        let core = *core.ok_or(ENODEV)?;
+        let wiring = Wiring::of(pdev)?;
+        let counters = find_counters(pdev.as_ref(), core, &wiring)?;
+        let identity = identity(&counters)?;
+        let description = CpuDescription {
+            wiring,
+            mode_filter: core.is_pmu_v2,
+            unreliable: core.loses_overflows,
+        };
+        // SAFETY: The result is the device's data, which is dropped on unbinding.
+        unsafe { CpuPmu::register(pdev.as_ref(), identity, counters, description) }
+    }
+}
+
+#[pin_data]
+struct ArmV7Module {
+    #[pin]
+    _driver: driver::Registration<platform::Adapter<ArmV7Driver>>,
+}
+
+impl kernel::InPlaceModule for ArmV7Module {
+    fn init(module: &'static ThisModule) -> impl PinInit<Self, Error> {
+        try_pin_init!(Self {
+            // A device that is taken is never probed, so loading would seem to have worked.
+            _: {
+                if api::platform::driver_is_bound(c"armv7-pmu") {
+                    pr_err!(
+                        "the C driver holds the PMU, and cannot be unbound. Boot with \
+                         initcall_blacklist=armv7_pmu_driver_init, or build with CONFIG_ARM_PMU=n\n"
+                    );
+                    Err(EBUSY)?
+                }
+            },
+            _driver <- driver::Registration::new(Self::NAME, module),
+        })
+    }
+}
+
+module! {
+    type: ArmV7Module,
+    name: "arm_v7_pmu_rust",
+    description: "ARMv7 Cortex-A PMU driver",
+    license: "GPL",
+}
