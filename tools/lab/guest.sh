@@ -7,7 +7,7 @@ declare -A rust_target=([arm]=armv7-unknown-linux-gnueabihf [arm64]=aarch64-unkn
 
 # archive DIR: writes the directory to standard output as an initramfs.
 archive() {
-	sandbox --ro-bind "$1" /archive --chdir /archive \
+	sandbox --ro-bind "$1" /archive env -C /archive \
 		sh -c 'find . | cpio -o -H newc -R 0:0 --quiet'
 }
 
@@ -35,7 +35,7 @@ need_guest() {
 cargo_in() {
 	sandbox --bind "$1" /cargo rsync -rlc --delete --exclude=target/ --exclude=/tools/lab \
 		tools rust drivers /cargo
-	sandbox --bind "$1" /cargo --chdir /cargo/tools cargo --offline "${@:2}"
+	sandbox --bind "$1" /cargo env -C /cargo/tools cargo --offline "${@:2}"
 }
 
 build_programs() {
