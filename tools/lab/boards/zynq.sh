@@ -15,9 +15,6 @@ faults+=(pft-1.0)
 prepare_board() {
 	# QEMU runs the cores' timers at 100 MHz. This crystal makes Linux agree.
 	tree_put -tu /axi/slcr@f8000000/clkc@100 ps-clk-frequency 40000000
-	# Under -icount, QEMU hangs when one of these is less than 1 ns from its wrap.
-	tree_put -ts /axi/timer@f8001000 status disabled
-	tree_put -ts /axi/timer@f8002000 status disabled
 	add_pmus 5 6
 	[[ $FAULT != pft-1.0 ]] || machine+=(-global coresight-ptm.mode-comparison=off)
 }
