@@ -39,34 +39,32 @@ pub fn pmu() -> io::Result<Pmu> {
 /// A kind of core, as its manual describes it.
 #[derive(Clone, Copy)]
 pub struct Core {
-    pub name: &'static str,
     pub event_counters: usize,
     pub has_mode_filter: bool,
 }
 
-/// The kind of CPU 0, by the part number in its ID register.
-pub fn core() -> Result<Core> {
-    let cpuinfo = fs::read_to_string("/proc/cpuinfo")?;
-    let part = cpuinfo.lines().find(|line| line.starts_with("CPU part"));
-    let (name, event_counters, has_mode_filter) = match part.and_then(|l| l.rsplit(' ').next()) {
-        Some("0xc05") => ("a5", 2, false),
-        Some("0xc07") => ("a7", 4, true),
-        Some("0xc08") => ("a8", 4, false),
-        Some("0xc09") => ("a9", 6, false),
-        Some("0xc0d") => ("a12", 6, true),
-        Some("0xc0e") => ("a17", 6, true),
-        Some("0xc0f") => ("a15", 6, true),
-        _ => return Err(tap::Stop::Skip("needs an ARMv7 Cortex-A core".into())),
+/// The kind of core that a PMU is named after.
+pub fn core_of(pmu: &Pmu) -> Result<Core> {
+    let (event_counters, has_mode_filter) = match &pmu.name[PMU_PREFIX.len()..] {
+        "a5" => (2, false),
+        "a7" => (4, true),
+        "a8" => (4, false),
+        "a9" => (6, false),
+        "a12" | "a15" | "a17" => (6, true),
+        _ => return Err(tap::Stop::Fail(format!("{} is no known core", pmu.name))),
     };
     Ok(Core {
-        name,
         event_counters,
         has_mode_filter,
     })
 }
 
+pub fn core() -> Result<Core> {
+    core_of(&pmu()?)
+}
+
 pub fn is_a9() -> bool {
-    core().is_ok_and(|core| core.name == "a9")
+    pmu().is_ok_and(|pmu| pmu.name == "armv7_cortex_a9")
 }
 
 /// Whether the lab was started with this value of a setting.
@@ -87,7 +85,7 @@ pub fn cycles_per_instruction() -> Result<f64> {
 
 /// QEMU as Debian ships it counts only cycles and instructions, and those of all CPUs together.
 pub fn on_stock_qemu() -> bool {
-    in_lab() && !is_a9()
+    lab_has("BOARD", "virt-a15") || lab_has("BOARD", "virt-a7")
 }
 
 /// A file of the PMU's `caps` directory. The C driver has none.

@@ -4,15 +4,17 @@
 
 use crate::board;
 use crate::measure::*;
-use perf_event::system;
+use perf_event::{errno, flag, hardware, system, Attr, Pmu, Target};
 use std::{fs, io, thread};
-use tap::{check, within, Result, Test};
+use tap::{check, require, within, Result, Test};
 use workloads::{Loop, HEAVY, INNER, LIGHT, SPIN};
 
 pub const TESTS: &[Test] = &[
     ("cores/one-at-a-time", one_at_a_time),
     ("cores/all-at-once", all_at_once),
     ("cores/no-interrupt-storm", no_interrupt_storm),
+    ("cores/two-pmus", two_pmus),
+    ("cores/power-down", power_down),
 ];
 
 /// The code that each CPU runs.
@@ -62,7 +64,81 @@ fn no_interrupt_storm() -> Result {
         let middle = interrupts()?;
         let samples = profile_of(cpu)?.samples.len() as f64;
         let extra = (interrupts()? - middle) - (middle - start);
+        check(samples > 0.0, format_args!("CPU {cpu} gave no samples"))?;
         let what = format!("interrupts for each sample on CPU {cpu}");
         at_most(what, extra / samples, 2.0 * cpus.len() as f64)
+    })
+}
+
+fn two_pmus() -> Result {
+    const WORK: u32 = 100_000_000;
+    let pmus = board::pmus()?;
+    require(pmus.len() == 2, "two kinds of core")?;
+    // The upper half of a generic event's config names its PMU.
+    let of = |pmu: &Pmu| Attr::hardware((u64::from(pmu.kind) << 32) | hardware::INSTRUCTIONS);
+    each(
+        [(&pmus[0], &pmus[1]), (&pmus[1], &pmus[0])],
+        |(pmu, other)| {
+            let (own_cpu, other_cpu) = (pmu.cpus("cpus")?[0], other.cpus("cpus")?[0]);
+            let event = of(pmu).open(Target::ThisThread)?;
+            for (cpu, stints) in [(other_cpu, 2), (own_cpu, 1), (other_cpu, 2), (own_cpu, 1)] {
+                system::pin_to(cpu)?;
+                spin(stints * WORK);
+            }
+            let stints = event.count()? as f64 / f64::from(WORK);
+            within(format_args!("stints on {}", pmu.name), stints, 2.0, 1.0)?;
+
+            let foreign = of(pmu).open(Target::Cpu(other_cpu));
+            refused("another PMU's CPU", foreign, &[errno::ENOENT])?;
+            refused("a mixed group", of(other).open_in(&event), &[errno::EINVAL])?;
+
+            let join = |code| pmu.attr(code).open_in(&event);
+            let members: Vec<_> = (1..=7).map(join).map_while(io::Result::ok).collect();
+            let counters = board::core_of(pmu)?.event_counters as f64;
+            within(
+                "its largest group",
+                1.0 + members.len() as f64,
+                counters,
+                0.0,
+            )
+        },
+    )
+}
+
+/// A CPU-wide event stays on its counter while the core sleeps.
+fn power_down() -> Result {
+    const NAPS: u32 = 20;
+    const WORK: u32 = 20_000_000;
+    const PERIOD: u64 = 3_000_017;
+    let usage = |cpu| format!("/sys/devices/system/cpu/cpu{cpu}/cpuidle/state1/usage");
+    require(fs::exists(usage(0))?, "an idle state deeper than WFI")?;
+    board::need_event_counters()?;
+    each(system::online_cpus()?, |cpu| {
+        let sleeps = || -> Result<f64> { Ok(system::read_line(usage(cpu))?.parse()?) };
+        system::pin_to(cpu)?;
+        let leader = instructions().with(flag::DISABLED).open(Target::Cpu(cpu))?;
+        let cycles = cycles().open_in(&leader)?;
+        let sampler = instructions().period(PERIOD).open_in(&leader)?;
+        let mut ring = sampler.map(8)?;
+        let before = sleeps()?;
+        let reading = during(&leader, || {
+            for _ in 0..NAPS {
+                thread::sleep(millis(20));
+                spin(WORK);
+            }
+        })?;
+        let count = reading.count as f64;
+        at_least("power-downs", sleeps()? - before, f64::from(NAPS / 2))?;
+        within("instructions", count, f64::from(NAPS * WORK), 1.0)?;
+        let samples = ring.samples()?.len() as f64;
+        within("samples", samples, (count / PERIOD as f64).floor(), 1.0)?;
+        if let Ok(expected) = board::cycles_per_instruction() {
+            let found = cycles.count()? as f64 / count;
+            within("cycles for each instruction", found, expected, 1.0)?;
+        }
+        // The core also has to come back from a sleep during which it had no events.
+        drop((ring, sampler, cycles, leader));
+        thread::sleep(millis(20));
+        check_cpu(cpu)
     })
 }

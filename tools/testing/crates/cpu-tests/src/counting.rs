@@ -5,8 +5,8 @@
 use crate::board::{self, code};
 use crate::measure::*;
 use perf_event::{flag, system, Attr, Event, Target};
-use std::time::Duration;
-use tap::{check, require, within, Result, Test};
+use std::{iter::zip, time::Duration};
+use tap::{check, within, Result, Test};
 use workloads::*;
 
 pub const TESTS: &[Test] = &[
@@ -106,11 +106,13 @@ fn per_cpu() -> Result {
     let cpus = board::cpus()?;
     each(cpus.iter().copied(), |busy| {
         system::pin_to(busy)?;
-        let open = |&cpu| instructions().open(Target::Cpu(cpu));
+        let open = |&cpu| instructions().with(flag::DISABLED).open(Target::Cpu(cpu));
         let events: Vec<Event> = cpus.iter().map(open).collect::<std::io::Result<_>>()?;
-        events.iter().try_for_each(Event::reset)?;
-        spin(4 * WORK);
-        each(cpus.iter().zip(&events), |(&cpu, event)| {
+        // The busy CPU's event must not count its waiting for the others.
+        let (own, others): (Vec<_>, Vec<_>) = zip(&cpus, &events).partition(|e| *e.0 == busy);
+        others.iter().try_for_each(|(_, event)| event.enable())?;
+        during(own[0].1, || spin(4 * WORK))?;
+        each(zip(&cpus, &events), |(&cpu, event)| {
             let share = event.count()? as f64 / f64::from(4 * WORK);
             let what = format!("CPU {cpu}'s share of the work on CPU {busy}");
             match (cpu == busy, board::on_stock_qemu()) {
@@ -158,13 +160,12 @@ fn inherited() -> Result {
 /// At 1 GHz, a 32-bit counter wraps twice in that time.
 fn unread_for_10s() -> Result {
     let per_instruction = board::cycles_per_instruction()?;
-    require(board::pmus()?.len() == 1, "one kind of core")?;
     let mut events = vec![("cycles", cycles(), 1.0)];
     if !board::is_gated() {
         events.push(("event 0x11", Attr::raw(code::CYCLES), 1.0));
         events.push(("instructions", instructions(), per_instruction));
     }
-    each(board::cpus()?, |cpu| {
+    each(system::online_cpus()?, |cpu| {
         system::pin_to(cpu)?;
         let open = |&(_, attr, _): &(_, Attr, _)| attr.open(Target::Cpu(cpu));
         let opened: Vec<Event> = events.iter().map(open).collect::<std::io::Result<_>>()?;

@@ -21,6 +21,7 @@ mod refusals;
 mod sampling;
 mod sysfs;
 
+use perf_event::{software, Attr, Target};
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
@@ -28,6 +29,9 @@ fn main() -> ExitCode {
         println!("Bail out! {error}");
         return ExitCode::FAILURE;
     }
+    // Around the first and the last per-task event, the kernel stops all CPUs to patch its
+    // code. Holding one keeps that work out of the counts.
+    let _held = Attr::software(software::DUMMY).open(Target::ThisThread);
     let topics = [
         sysfs::TESTS,
         counting::TESTS,

@@ -52,8 +52,16 @@ pub fn spin(instructions: u32) {
 
 /// Opens a disabled event on the calling thread, and keeps the thread on CPU 0.
 pub fn open(attr: Attr) -> io::Result<Event> {
-    system::pin_to(0)?;
-    attr.with(flag::DISABLED).open(Target::ThisThread)
+    open_on(0, attr)
+}
+
+fn open_on(cpu: usize, attr: Attr) -> io::Result<Event> {
+    system::pin_to(cpu)?;
+    // Among several PMUs, only the CPU says which one a generic event is for.
+    attr.with(flag::DISABLED).open(match board::pmus()?.len() {
+        0 | 1 => Target::ThisThread,
+        _ => Target::ThisThreadOn(cpu),
+    })
 }
 
 /// Enables the event and its group while `work` runs.
@@ -83,9 +91,10 @@ impl Profile {
 
     /// The kernel never swaps a hardware event for a software one; only the perf tool does.
     pub fn on(cpu: usize, attr: Attr, work: impl FnOnce()) -> io::Result<Self> {
-        system::pin_to(cpu)?;
-        let attr = attr.sampling(sample::IP | sample::TIME | sample::PERIOD);
-        let event = attr.with(flag::DISABLED).open(Target::ThisThread)?;
+        let event = open_on(
+            cpu,
+            attr.sampling(sample::IP | sample::TIME | sample::PERIOD),
+        )?;
         let mut ring = event.map(RING_PAGES)?;
         let reading = during(&event, work)?;
         let samples = ring.samples()?;

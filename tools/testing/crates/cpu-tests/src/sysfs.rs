@@ -5,7 +5,7 @@
 use crate::board::{self, lab_has};
 use crate::measure::*;
 use perf_event::system;
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, fs};
 use tap::{check, require, Result, Test};
 
 pub const TESTS: &[Test] = &[
@@ -23,9 +23,16 @@ fn holds(file: &str, expected: &str) -> Result {
 }
 
 fn name_and_format() -> Result {
-    let name = board::pmu()?.name;
-    let expected = format!("armv7_cortex_{}", board::core()?.name);
-    check(name == expected, format_args!("the PMU is named {name}"))?;
+    let mut compatibles = String::new();
+    for device in fs::read_dir("/sys/bus/platform/devices")? {
+        let file = device?.path().join("of_node/compatible");
+        compatibles += &fs::read_to_string(file).unwrap_or_default();
+    }
+    for pmu in board::pmus()? {
+        let compatible = pmu.name.replace("armv7_cortex_", "arm,cortex-") + "-pmu";
+        let fault = format!("the device tree has no {compatible}");
+        check(compatibles.contains(&compatible), fault)?;
+    }
     holds("format/event", "config:0-7")
 }
 
