@@ -59,6 +59,8 @@ pub(crate) struct Counters<'a> {
 impl<'a> Counters<'a> {
     pub(crate) fn new(pdev: &'a pci::Device<Bound>) -> Result<Self> {
         let bar = pdev.iomap_region_sized(BAR, c"hisi_pcie_pmu_rust")?;
+        // The engine takes a PMU with no event to be frozen, which kexec does not see to.
+        bar.write32(0, GLOBAL_CONTROL);
         let (first, last) = halves(bar.read32(BDF_RANGE));
         Ok(Self {
             pdev,
