@@ -10,6 +10,7 @@ use std::{fs, io, process::Command};
 
 const DRIVERS: &str = "/sys/bus/pci/drivers";
 const C_DRIVER: &str = "hisi_pcie_pmu";
+pub const C_MODULE: &str = "/lab/modules/hisi_pcie_pmu.ko";
 
 pub struct Device {
     name: String,
@@ -114,8 +115,7 @@ impl Device {
     /// Lends the device to the kernel's C driver for the time of `work`.
     pub fn under_c_driver<T>(&self, work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
         if !Path::new(DRIVERS).join(C_DRIVER).exists() {
-            let module = format!("/lab/modules/{C_DRIVER}.ko");
-            Command::new("insmod").arg(module).status()?;
+            Command::new("insmod").arg(C_MODULE).status()?;
         }
         self.unbound(|| {
             self.tell(C_DRIVER, "bind")?;

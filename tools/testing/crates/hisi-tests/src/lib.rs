@@ -6,4 +6,4 @@ pub mod cost;
 mod device;
 pub mod model;
 
-pub use device::{counts, Device};
+pub use device::{counts, Device, C_MODULE};

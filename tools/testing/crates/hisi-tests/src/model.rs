@@ -78,6 +78,15 @@ pub struct Access {
     pub cpu: usize,
 }
 
+impl Access {
+    /// The offset of the same register in slot 0, since drivers choose their slots differently.
+    pub fn register(&self) -> u16 {
+        let in_bank = |base: &u16| (0..8).any(|slot| self.offset == base + 8 * slot);
+        let banks = [0x010, 0x090, 0x110, 0x150, 0x154];
+        banks.into_iter().find(in_bank).unwrap_or(self.offset)
+    }
+}
+
 /// A mapping of `SIZE` bytes of the BAR.
 pub struct Model(*mut u64);
 

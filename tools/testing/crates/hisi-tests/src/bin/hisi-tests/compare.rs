@@ -4,7 +4,7 @@
 
 use crate::counting::FILTERS;
 use crate::{equal, stock_perf::stat_disk};
-use hisi_tests::{cost, Device};
+use hisi_tests::{cost, Device, C_MODULE};
 use perf_event::{flag, Target};
 use std::collections::{BTreeMap, HashMap};
 use std::os::unix::{ffi::OsStringExt, fs::MetadataExt};
@@ -20,6 +20,7 @@ pub const TESTS: &[tap::Test] = &[
 fn rust_device(core: u32) -> tap::Result<Device> {
     let device = Device::core(core)?;
     tap::require(!device.has_c_driver(), "the Rust driver")?;
+    tap::require(Path::new(C_MODULE).exists(), C_MODULE)?;
     Ok(device)
 }
 
@@ -83,11 +84,12 @@ fn first_programming(device: &Device, terms: &str) -> io::Result<Vec<String>> {
     let attr = device.attr(terms)?.with(flag::DISABLED);
     let event = attr.open(Target::Cpu(device.owner()?))?;
     let (_, accesses) = device.model.watch(|| event.enable())?;
-    let mut last = HashMap::new();
+    // The global enable is off while there is no event.
+    let mut last = HashMap::from([(0, 0)]);
     let writes = accesses
         .iter()
         .filter(|a| a.write && last.insert(a.offset, a.value) != Some(a.value))
-        .map(|a| format!("{:#x}/{}={:#x}", a.offset, a.size, a.value));
+        .map(|a| format!("{:#x}/{}={:#x}", a.register(), a.size, a.value));
     Ok(writes.collect())
 }
 

@@ -13,6 +13,8 @@ use std::{fs, io, thread, time::Duration};
 pub const TESTS: &[tap::Test] = &[
     ("hotplug: the owner is near the device", near),
     ("hotplug: events and interrupt move", moves),
+    ("hotplug: traffic during the move", traffic_in_move),
+    ("hotplug: the owner returns to the node", returns),
     ("hotplug: another CPU changes nothing", bystander),
     ("hotplug: an overflow during the move", overflow_in_move),
     ("unbind: with events open", unbind),
@@ -82,6 +84,38 @@ fn moves() -> tap::Result {
     equal("count across an overflow", event.count()?, added + 300)
 }
 
+fn traffic_in_move() -> tap::Result {
+    let FarNode(device) = &FarNode::new()?;
+    let groups = [device.group(&PAIR)?, device.group(&PAIR[1..])?];
+    let events: Vec<Event> = groups.into_iter().flatten().collect();
+    let old = device.owner()?;
+    pin_to(0)?;
+    let offline = thread::spawn(move || set_online(old, false));
+    let mut sent = 0;
+    while !offline.is_finished() {
+        device.model.inject(&PACKET);
+        sent += 1;
+        thread::sleep(Duration::from_millis(1));
+    }
+    offline.join().expect("the thread does not panic")?;
+    let found = counts(&events)?;
+    println!("# {sent} packets gave {found:?}");
+    let whole = found == [100 * sent, sent, sent];
+    equal_but_for_c(device, "nothing is lost", whole, true, false)
+}
+
+fn returns() -> tap::Result {
+    let FarNode(device) = &FarNode::new()?;
+    let pair = device.group(&PAIR)?;
+    for (cpu, online) in [(2, false), (3, false), (3, true)] {
+        set_online(cpu, online)?;
+        device.model.inject(&PACKET);
+    }
+    equal("counts", counts(&pair)?, vec![300, 3])?;
+    equal("the interrupt's CPU", device.irq_cpu()?, device.owner()?)?;
+    equal_but_for_c(device, "the owner", device.owner()?, 3, 0)
+}
+
 fn bystander() -> tap::Result {
     let FarNode(device) = &FarNode::new()?;
     let owner = device.owner()?;
@@ -105,7 +139,9 @@ fn overflow_in_move() -> tap::Result {
     model.inject(&PACKET);
     equal("count", event.count()?, added + 200)?;
 
-    let acknowledgements = accesses.iter().filter(|a| a.write && a.offset == STATUS);
+    let acknowledgements = accesses
+        .iter()
+        .filter(|a| a.write && a.register() == STATUS);
     let handlers = acknowledgements.map(|access| access.cpu).collect();
     let new = device.owner()?;
     equal_but_for_c(device, "the handler's CPU", handlers, vec![new], vec![old])
