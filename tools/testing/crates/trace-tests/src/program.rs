@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The program that is traced: walks, and what happens between them.
+
+use crate::walk::{Branch, Walk, MAX_PADDING};
+use perf_event::{software, system, Attr, Target};
+use std::{
+    ffi::c_int,
+    io,
+    os::unix::process::parent_id,
+    thread,
+    time::{Duration, Instant},
+};
+
+unsafe extern "C" {
+    safe fn kill(process: u32, signal: c_int) -> c_int;
+    safe fn _exit(status: c_int) -> !;
+}
+
+const SIGCONT: c_int = 18;
+const SIGSTOP: c_int = 19;
+const TAKEN_BRANCHES: u64 = 0x0c;
+
+const STEPS: &str = "\
+A step is one of:
+  TURNSxPADDING  walk; a turn takes about 7 branches in 20 + PADDING instructions
+  sleep          let perf catch up
+  hop            move to the next CPU
+  interrupts     take an interrupt every 10 us from here on
+  freeze, thaw   stop and continue the parent, so that its buffer fills
+  count          count taken branches from here on
+  report         print the nanoseconds spent walking, and that count";
+
+#[derive(Clone, Copy)]
+enum Step {
+    Walk { turns: u32, padding: u32 },
+    Sleep,
+    Hop,
+    Interrupts,
+    SignalParent(c_int),
+    Count,
+    Report,
+}
+
+fn parse_step(word: &str) -> Option<Step> {
+    Some(match word {
+        "sleep" => Step::Sleep,
+        "hop" => Step::Hop,
+        "interrupts" => Step::Interrupts,
+        "freeze" => Step::SignalParent(SIGSTOP),
+        "thaw" => Step::SignalParent(SIGCONT),
+        "count" => Step::Count,
+        "report" => Step::Report,
+        _ => {
+            let (turns, padding) = word.split_once('x')?;
+            Step::Walk {
+                turns: turns.parse().ok()?,
+                padding: padding.parse().ok().filter(|&p| p <= MAX_PADDING)?,
+            }
+        }
+    })
+}
+
+pub struct Program(Vec<Step>);
+
+impl Program {
+    pub fn parse(text: &str) -> io::Result<Self> {
+        let step = |word| {
+            parse_step(word).ok_or_else(|| {
+                io::Error::other(format!(
+                    "{word:?} is no step, or pads with more than {MAX_PADDING}. {STEPS}"
+                ))
+            })
+        };
+        let steps: io::Result<_> = text.split_whitespace().map(step).collect();
+        steps.map(Self)
+    }
+
+    /// Every branch that the walks take, in order.
+    pub fn history(&self) -> Vec<Branch> {
+        let mut walk = Walk::new();
+        let mut history = Vec::new();
+        for step in &self.0 {
+            if let Step::Walk { turns, padding } = *step {
+                walk.predict(turns, padding, &mut history);
+            }
+        }
+        history
+    }
+
+    /// Runs the steps and ends the process. It returns only if a step fails.
+    pub fn run(&self) -> io::Result<()> {
+        let cpus = system::online_cpus()?;
+        let mut next_cpu = cpus.iter().cycle();
+        let mut walk = Walk::new();
+        let mut walking = Duration::ZERO;
+        let (mut _timer, mut counter) = (None, None);
+        for step in &self.0 {
+            match *step {
+                Step::Walk { turns, padding } => {
+                    let start = Instant::now();
+                    walk.run(turns, padding);
+                    walking += start.elapsed();
+                }
+                Step::Sleep => thread::sleep(Duration::from_millis(20)),
+                Step::Hop => system::pin_to(*next_cpu.next().expect("a CPU is online"))?,
+                Step::Interrupts => {
+                    let clock = Attr::software(software::CPU_CLOCK).period(10_000);
+                    _timer = Some(clock.open(Target::ThisThread)?);
+                }
+                Step::SignalParent(signal) => {
+                    if kill(parent_id(), signal) != 0 {
+                        return Err(io::Error::last_os_error());
+                    }
+                }
+                Step::Count => counter = Some(Attr::raw(TAKEN_BRANCHES).open(Target::ThisThread)?),
+                Step::Report => {
+                    let count = counter.as_ref().map_or(Ok(0), |event| event.count())?;
+                    println!("{} {count}", walking.as_nanos());
+                }
+            }
+        }
+        // The usual way out would push the walk out of a 4 KiB buffer.
+        _exit(0)
+    }
+}
