@@ -7,6 +7,26 @@ use crate::bindings;
 use core::ptr::NonNull;
 use kernel::{cpu::CpuId, prelude::*};
 
+#[cfg(not(all(CONFIG_ARM, CONFIG_SMP, not(CONFIG_CPU_V6))))]
+use bindings::rust_pmu_this_cpu_ptr as this_cpu_ptr;
+
+/// Saves a call into C in nearly every callback.
+///
+/// # Safety
+///
+/// `base` must be a `__percpu` pointer.
+#[cfg(all(CONFIG_ARM, CONFIG_SMP, not(CONFIG_CPU_V6)))]
+#[inline(always)]
+unsafe fn this_cpu_ptr(base: *mut c_void) -> *mut c_void {
+    let offset: usize;
+    // SAFETY: It reads `TPIDRPRW`, where such a kernel keeps the CPU's offset.
+    unsafe {
+        core::arch::asm!("mrc p15, 0, {}, c13, c0, 4", out(reg) offset,
+                         options(nomem, nostack, preserves_flags));
+    }
+    core::ptr::with_exposed_provenance_mut(base.expose_provenance().wrapping_add(offset))
+}
+
 /// One `T` for each possible CPU. The values never move.
 ///
 /// # Invariants
@@ -41,7 +61,7 @@ impl<T> PerCpu<T> {
     #[inline]
     pub(super) fn local(&self, _: IrqsOff<'_>) -> &T {
         // SAFETY: By the invariant, since the CPU that runs this is a possible one.
-        unsafe { &*bindings::rust_pmu_this_cpu_ptr(self.as_raw()).cast() }
+        unsafe { &*this_cpu_ptr(self.as_raw()).cast() }
     }
 
     fn pointers(&self) -> impl Iterator<Item = *mut T> + '_ {

@@ -11,11 +11,14 @@
 /// The requested time between samples.
 const INTERVAL: i32 = 1 << 16;
 
-/// Units in a nanosecond at 1 Hz, times 2^28.
-const UNITS_PER_NS_AT_1_HZ: u64 = (1 << 44) / 1_000_000_000;
+/// Units in 16 ns at 1 Hz, times 2^22.
+const UNITS_PER_STEP_AT_1_HZ: u64 = (1 << 42) / 1_000_000_000;
+
+/// The rate is an average over about this many intervals.
+const MEMORY: i32 = 32;
 
 /// Longer waits count as this long.
-const MAX_ELAPSED: i32 = 1024 * INTERVAL;
+const MAX_ELAPSED: i32 = 512 * INTERVAL;
 
 /// Samples that are missed, or taken ahead, beyond this are not made up for.
 const MAX_DEBT: i32 = 16 * INTERVAL;
@@ -26,11 +29,27 @@ const MAX_STEADY_CORRECTION: i32 = INTERVAL / 16;
 /// A period grows at most this many times in a step, whatever a coarse clock suggests.
 const MAX_GROWTH: u32 = 16;
 
-/// What an interval far from its forecast adds to `unrest`. Any other takes one away.
-const SURPRISE: u8 = 4;
+/// Tells a sign that keeps coming from one that comes now and then.
+#[derive(Clone, Copy, Debug, Default)]
+struct Suspicion(u8);
 
-/// A step in the rate causes up to three surprises. Any more, and the rate is erratic.
-const MAX_STEADY_UNREST: u8 = 3 * SURPRISE;
+impl Suspicion {
+    /// What a sign adds. Its absence takes one away.
+    const WEIGHT: u8 = 4;
+    /// One step in the rate gives up to three signs in a row.
+    const THRESHOLD: u8 = 3 * Self::WEIGHT;
+
+    /// Returns whether the suspicion holds.
+    #[inline]
+    fn note(&mut self, sign: bool) -> bool {
+        self.0 = if sign {
+            (self.0 + Self::WEIGHT).min(3 * Self::THRESHOLD)
+        } else {
+            self.0.saturating_sub(1)
+        };
+        self.0 > Self::THRESHOLD
+    }
+}
 
 /// What to do about an overflow.
 #[derive(Clone, Copy, Debug)]
@@ -48,7 +67,8 @@ pub struct Verdict {
 #[derive(Clone, Copy, Debug)]
 struct Sweep {
     position: i32,
-    step: i32,
+    /// 1 or -1.
+    direction: i32,
     random: u32,
 }
 
@@ -56,11 +76,10 @@ impl Sweep {
     fn new(seed: u32) -> Self {
         let mut sweep = Self {
             position: 0,
-            step: 0,
+            direction: 1,
             random: seed,
         };
         sweep.position = sweep.draw(INTERVAL);
-        sweep.step = sweep.pace();
         sweep
     }
 
@@ -71,20 +90,26 @@ impl Sweep {
         (self.random >> 16) as i32 & (limit - 1)
     }
 
+    /// Moves the next due time anywhere in its interval, and returns by how much.
+    ///
+    /// Where the rate varies, samples must be spread evenly over events rather than over time. A
+    /// period that is this random does so, whatever the controller has made of the last ones.
     #[inline]
-    fn pace(&mut self) -> i32 {
-        INTERVAL / 40 + self.draw(INTERVAL / 64)
+    fn jump(&mut self) -> i32 {
+        let from = self.position;
+        self.position = self.draw(INTERVAL);
+        self.position - from
     }
 
-    /// Returns by how much the next due time moves.
+    /// Moves the next due time a little, and returns by how much.
     #[inline]
     fn advance(&mut self) -> i32 {
         let from = self.position;
-        self.position += self.step;
+        self.position += self.direction * (INTERVAL / 64 + self.draw(INTERVAL / 32));
         if self.position < 0 {
-            (self.position, self.step) = (-self.position, self.pace());
+            (self.position, self.direction) = (-self.position, 1);
         } else if self.position > INTERVAL {
-            (self.position, self.step) = (2 * INTERVAL - self.position, -self.pace());
+            (self.position, self.direction) = (2 * INTERVAL - self.position, -1);
         }
         self.position - from
     }
@@ -93,7 +118,7 @@ impl Sweep {
 /// The frequency controller of one event.
 #[derive(Clone, Copy, Debug)]
 pub struct Frequency {
-    units_per_ns: u64,
+    units_per_step: u32,
     /// Recent events, and the time that they took.
     events: u64,
     time: i32,
@@ -102,7 +127,11 @@ pub struct Frequency {
     /// The time that the current period should take.
     aim: i32,
     sweep: Sweep,
-    unrest: u8,
+    /// That the rate changes a lot from one interval to the next.
+    erratic: Suspicion,
+    /// That it changes at all.
+    uneven: Suspicion,
+    was_surprised: bool,
     calibrating: bool,
 }
 
@@ -111,35 +140,40 @@ impl Frequency {
     pub fn new(hertz: u64, seed: u32) -> Self {
         let sweep = Sweep::new(seed);
         Self {
-            units_per_ns: hertz.saturating_mul(UNITS_PER_NS_AT_1_HZ),
+            units_per_step: u32::try_from(hertz.saturating_mul(UNITS_PER_STEP_AT_1_HZ))
+                .unwrap_or(u32::MAX),
             events: 0,
             time: 0,
             // The first sample comes at a random time, so short runs get their share.
             due: sweep.position,
             aim: 0,
             sweep,
-            unrest: 0,
+            erratic: Suspicion::default(),
+            uneven: Suspicion::default(),
+            was_surprised: false,
             calibrating: true,
         }
     }
 
     #[inline]
-    fn units(&self, ns: u32) -> i32 {
-        (self.units_per_ns.saturating_mul(ns.into()) >> 28).min(MAX_ELAPSED as u64) as i32
+    fn units(&self, ns: u64) -> i32 {
+        // Steps of 16 ns make the product 32 bits by 32, and still reach past a minute.
+        let steps = u32::try_from(ns >> 4).unwrap_or(u32::MAX);
+        ((u64::from(steps) * u64::from(self.units_per_step)) >> 22).min(MAX_ELAPSED as u64) as i32
     }
 
-    /// Returns the events expected in `time`, which is at most four intervals.
+    /// Returns the events expected in `time`, which is under four intervals.
     #[inline]
     fn events_in(&self, time: i32) -> u64 {
-        let ratio = ((time as u32) << 13) / (self.time.max(1) as u32);
+        let ratio = ((time as u32) << 14) / (self.time as u32 >> 2).max(1);
         let events = self.events.saturating_mul(ratio.into());
-        ((events >> 12).div_ceil(2)).max(1)
+        (events >> 15).div_ceil(2).max(1)
     }
 
     /// Returns whether a period that has run for `ns` was chosen for a far higher rate.
     #[inline]
-    pub fn is_overdue(&self, ns: u32) -> bool {
-        self.units(ns) > MAX_DEBT
+    pub fn is_overdue(&self, ns: u64) -> bool {
+        self.units(ns) > 2 * MAX_DEBT
     }
 
     /// Forgets the rate. The next period is 1.
@@ -150,30 +184,44 @@ impl Frequency {
 
     /// Takes note of an overflow that came `events` and `ns` of running after the last one.
     #[inline]
-    pub fn overflow(&mut self, events: u64, ns: u32) -> Verdict {
+    pub fn overflow(&mut self, events: u64, ns: u64) -> Verdict {
         let elapsed = self.units(ns);
         self.due = (self.due - elapsed).max(-MAX_DEBT);
         if self.calibrating {
             return self.calibrate(events, elapsed);
         }
 
-        let surprised = (elapsed - self.aim).abs() > self.aim / 8;
-        self.unrest = if surprised {
-            (self.unrest + SURPRISE).min(2 * MAX_STEADY_UNREST)
-        } else {
-            self.unrest.saturating_sub(1)
-        };
-        self.due = (self.due + INTERVAL + self.sweep.advance()).min(MAX_DEBT);
-        let correction = self.due - INTERVAL;
+        let error = (elapsed - self.aim).abs();
+        let surprised = error > INTERVAL / 8;
+        let erratic = self.erratic.note(surprised);
+        // The interval in which the rate steps is a mix, so the one after it starts afresh too.
+        let stepped = !erratic && (surprised || self.was_surprised);
+        self.was_surprised = surprised;
+        let uneven = self.uneven.note(!stepped && error > INTERVAL / 256);
 
-        if self.unrest > MAX_STEADY_UNREST {
-            // No one interval says much: average over many, and lean on the due times instead.
-            self.fade(4);
-            self.aim = (INTERVAL + correction / 8).clamp(INTERVAL / 4, 2 * INTERVAL);
+        self.due += INTERVAL;
+        let jump = if erratic || uneven {
+            self.sweep.jump()
         } else {
-            self.fade(if surprised { 0 } else { 2 });
-            self.aim = INTERVAL + correction.clamp(-MAX_STEADY_CORRECTION, MAX_STEADY_CORRECTION);
+            self.due += self.sweep.advance();
+            0
+        };
+        let correction = self.due - INTERVAL;
+        self.due = (self.due + jump).min(MAX_DEBT);
+
+        let correction = if erratic {
+            // Forecasts are poor, so the due times get more say, but slowly.
+            correction / 16
+        } else {
+            correction.clamp(-MAX_STEADY_CORRECTION, MAX_STEADY_CORRECTION)
+        };
+        self.aim = (INTERVAL + correction + jump).max(INTERVAL / 16);
+
+        if stepped {
+            (self.events, self.time) = (0, 0);
         }
+        self.events -= self.events / MEMORY as u64;
+        self.time -= self.time / MEMORY;
         self.events = self.events.saturating_add(events);
         self.time += elapsed;
         self.time = self.time.max(self.aim / MAX_GROWTH as i32);
@@ -184,13 +232,6 @@ impl Frequency {
             period,
             stride: period,
         }
-    }
-
-    /// Forgets one part in 2^`shift` of the history.
-    #[inline(always)]
-    fn fade(&mut self, shift: u32) {
-        self.events -= self.events >> shift;
-        self.time -= self.time >> shift;
     }
 
     /// Never looks further ahead than a few times what has been seen so far.
@@ -204,7 +245,7 @@ impl Frequency {
         }
         self.aim = self.due.max(INTERVAL / 32).min(self.time.saturating_mul(8));
         if sample && self.time >= INTERVAL / 4 {
-            self.calibrating = false;
+            (self.calibrating, self.was_surprised) = (false, true);
             self.aim = self.aim.max(INTERVAL - MAX_STEADY_CORRECTION);
         }
         Verdict {

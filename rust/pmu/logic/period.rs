@@ -44,8 +44,8 @@ fn bounded(events: u64) -> i64 {
 }
 
 #[inline]
-fn short(ns: u64) -> u32 {
-    ns.try_into().unwrap_or(u32::MAX)
+fn short(events: u64) -> u32 {
+    events.try_into().unwrap_or(u32::MAX)
 }
 
 impl Period {
@@ -85,7 +85,12 @@ impl Period {
     /// Returns how far from overflow to set the counter. An overdue sample takes one more event.
     #[inline]
     pub fn span(&self) -> u32 {
-        self.left.clamp(1, MAX_SPAN.into()) as u32
+        if self.left > MAX_SPAN.into() {
+            // Stopping well short keeps the period from running out while that is handled.
+            MAX_SPAN / 2
+        } else {
+            self.left.max(1) as u32
+        }
     }
 
     /// Returns whether the period has run out.
@@ -112,7 +117,7 @@ impl Period {
     #[inline]
     pub fn resume(&mut self, clock: impl FnOnce() -> u64) {
         if let Rule::Paced(paced) = &mut self.rule {
-            if self.left > 1 && paced.controller.is_overdue(short(paced.stamp)) {
+            if self.left > 1 && paced.controller.is_overdue(paced.stamp) {
                 paced.controller.recalibrate();
                 paced.unreported += paced.granted - self.left;
                 (paced.granted, self.left, paced.stamp) = (1, 1, 0);
@@ -173,7 +178,7 @@ impl Paced {
     #[inline]
     fn renew(&mut self, left: &mut i64, now: u64) -> u64 {
         let events = self.granted - *left;
-        let elapsed = short(now.wrapping_sub(self.stamp));
+        let elapsed = now.wrapping_sub(self.stamp);
         self.stamp = now;
         let verdict = self.controller.overflow(events.max(0) as u64, elapsed);
 
