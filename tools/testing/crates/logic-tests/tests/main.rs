@@ -1,0 +1,21 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Seeded property tests of the kernel code's pure logic, on the host.
+
+// These are the kernel's own files, of which the tests do not use every item.
+#[allow(dead_code)]
+#[path = "../../../../../drivers/perf/hisi_pcie/config.rs"]
+mod hisi_config;
+#[allow(dead_code)]
+#[path = "../../../../../rust/pmu/logic/mod.rs"]
+mod logic;
+
+mod arithmetic;
+mod frequency;
+mod random;
+mod sharing;
+mod simulation;
+
+fn main() -> std::process::ExitCode {
+    tap::main(&[arithmetic::TESTS, sharing::TESTS, frequency::TESTS].concat())
+}
