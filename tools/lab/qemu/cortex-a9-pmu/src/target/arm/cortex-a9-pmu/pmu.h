@@ -83,6 +83,7 @@ typedef struct A9Pmu {
     uint32_t lossy_wraps[32];
 
     bool has_turn;
+    bool turn_cut_short;
     /* The machine's instruction count when this core's was last updated. */
     int64_t icount;
 

@@ -9,45 +9,57 @@
 
 #include "qemu/osdep.h"
 #include "system/cpu-timers.h"
+#include "system/cpus.h"
 #include "pmu.h"
 
 /*
- * QEMU's own turns last milliseconds, in which the waiting cores' cycle
- * counters would overflow unheard. These limits, in instructions, hold while
- * any counter is enabled.
+ * QEMU's own turns last milliseconds. In that time the waiting cores' cycle
+ * counters would overflow unheard, and a core whose turn ends at each broadcast
+ * TLB operation would starve. These limits are in instructions.
  */
-#define TURN_WHILE_OTHERS_RUN 1000
-#define TURN_WHILE_INTERRUPT_WAITS 50
+#define SHORT_TURN 1000
+#define BRIEF_TURN 50
 
-static int64_t fair_turn(A9Pmu *pmu)
+static bool any_counter_enabled(void)
 {
-    int64_t limit = INT64_MAX;
-    bool in_use = false;
-
     for (int i = 0; i < A9_PMU_MAX_CPUS; i++) {
-        A9Pmu *other = a9_pmus[i];
-        CPUState *cs;
-
-        if (!other) {
-            continue;
-        }
-        in_use |= other->enabled;
-        if (other == pmu || other->cpu->power_state == PSCI_OFF) {
-            continue;
-        }
-        cs = CPU(other->cpu);
-        if (cs->interrupt_request & CPU_INTERRUPT_HARD) {
-            limit = MIN(limit, TURN_WHILE_INTERRUPT_WAITS);
-        } else if (!cs->halted) {
-            limit = MIN(limit, TURN_WHILE_OTHERS_RUN);
+        if (a9_pmus[i] && a9_pmus[i]->enabled) {
+            return true;
         }
     }
-    return in_use ? limit : INT64_MAX;
+    return false;
+}
+
+/* How long a core may be kept waiting. */
+static int64_t patience(A9Pmu *pmu)
+{
+    CPUState *cs = CPU(pmu->cpu);
+
+    if (pmu->cpu->power_state == PSCI_OFF) {
+        return INT64_MAX;
+    }
+    if (pmu->turn_cut_short && !cs->halted) {
+        return BRIEF_TURN;
+    }
+    if (!any_counter_enabled()) {
+        return INT64_MAX;
+    }
+    if (cs->interrupt_request & CPU_INTERRUPT_HARD) {
+        return BRIEF_TURN;
+    }
+    return cs->halted ? INT64_MAX : SHORT_TURN;
 }
 
 static int64_t longest_turn(A9Pmu *pmu)
 {
-    return MIN(fair_turn(pmu), a9_pmu_instructions_to_interrupt(pmu));
+    int64_t limit = a9_pmu_instructions_to_interrupt(pmu);
+
+    for (int i = 0; i < A9_PMU_MAX_CPUS; i++) {
+        if (a9_pmus[i] && a9_pmus[i] != pmu) {
+            limit = MIN(limit, patience(a9_pmus[i]));
+        }
+    }
+    return limit;
 }
 
 int64_t a9_pmu_begin_turn(CPUState *cs, int64_t budget)
@@ -69,6 +81,7 @@ void a9_pmu_end_turn(CPUState *cs)
     if (pmu) {
         a9_pmu_catch_up(pmu);
         pmu->has_turn = false;
+        pmu->turn_cut_short = !cpu_work_list_empty(cs);
         a9_pmu_update_interrupt(pmu);
     }
 }
