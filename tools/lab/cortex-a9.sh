@@ -55,3 +55,12 @@ add_pmus() {
 			"cortex-a9-pmu,cpu=$cpu,spi=${spis[cpu]--1},meter=$METER$properties${pmu_properties[cpu]-}")
 	done
 }
+
+# plug_ethernet PORT...: QEMU warns of a port with no cable. Nothing is at the other end.
+plug_ethernet() {
+	local port
+	for port; do
+		machine+=(-net "nic,netdev=cable$port"
+			-netdev "stream,id=cable$port,server=on,addr.type=unix,addr.path=/run/cable$port")
+	done
+}

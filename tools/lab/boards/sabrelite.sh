@@ -16,5 +16,6 @@ prepare_board() {
 	tree_put -tu /timer-clock clock-frequency 100000000
 	tree_put -tu /timer-clock phandle "$clock"
 	tree_put -tu /soc/timer@a00600 clocks "$clock"
+	plug_ethernet 0
 	add_pmus 94 94 94 94
 }

@@ -15,6 +15,7 @@ faults+=(pft-1.0)
 prepare_board() {
 	# QEMU runs the cores' timers at 100 MHz. This crystal makes Linux agree.
 	tree_put -tu /axi/slcr@f8000000/clkc@100 ps-clk-frequency 40000000
+	plug_ethernet 0 1
 	add_pmus 5 6
 	[[ $FAULT != pft-1.0 ]] || machine+=(-global coresight-ptm.mode-comparison=off)
 }
