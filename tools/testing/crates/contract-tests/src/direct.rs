@@ -62,12 +62,10 @@ fn bpf_program() -> Result {
     let since_load = lines
         .iter()
         .rev()
-        .take_while(|line| !line.contains(LOAD_LINE));
-    let is_warning = |line: &&String| line.contains("rust") && line.contains("BPF program");
+        .take_while(|line| !line.contains("samples go direct"));
+    let is_warning = |line: &&String| line.contains("BPF program");
     equal("warnings", since_load.filter(is_warning).count(), 1)
 }
-
-const LOAD_LINE: &str = "perf_event_overflow";
 
 fn refresh() -> Result {
     let event = sampler().open(Target::ThisThread)?;
