@@ -15,6 +15,7 @@ pub const TESTS: &[tap::Test] = &[
     ("hotplug: events and interrupt move", moves),
     ("hotplug: traffic during the move", traffic_in_move),
     ("hotplug: the owner returns to the node", returns),
+    ("hotplug: events that take turns", multiplexed),
     ("hotplug: another CPU changes nothing", bystander),
     ("hotplug: an overflow during the move", overflow_in_move),
     ("unbind: with events open", unbind),
@@ -114,6 +115,21 @@ fn returns() -> tap::Result {
     equal("counts", counts(&pair)?, vec![300, 3])?;
     equal("the interrupt's CPU", device.irq_cpu()?, device.owner()?)?;
     equal_but_for_c(device, "the owner", device.owner()?, 3, 0)
+}
+
+fn multiplexed() -> tap::Result {
+    let FarNode(device) = &FarNode::new()?;
+    let events = (0..12).map(|_| device.open(PAIR[1]));
+    let events = events.collect::<io::Result<Vec<_>>>()?;
+    set_online(device.owner()?, false)?;
+    for _ in 0..120 {
+        device.model.inject(&PACKET);
+        thread::sleep(Duration::from_millis(2));
+    }
+    let found = counts(&events)?;
+    tap::check(!found.contains(&0), format_args!("one starves: {found:?}"))?;
+    let slots = found.iter().sum::<u64>() as f64 / 120.0;
+    tap::within("slots in use", slots, 8.0, 2.0)
 }
 
 fn bystander() -> tap::Result {
