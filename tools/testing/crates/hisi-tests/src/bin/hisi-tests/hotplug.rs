@@ -122,6 +122,8 @@ fn multiplexed() -> tap::Result {
     let events = (0..12).map(|_| device.open(PAIR[1]));
     let events = events.collect::<io::Result<Vec<_>>>()?;
     set_online(device.owner()?, false)?;
+    // Those that lost their turn in the move wait for the next rotation.
+    thread::sleep(Duration::from_millis(20));
     for _ in 0..120 {
         device.model.inject(&PACKET);
         thread::sleep(Duration::from_millis(2));
