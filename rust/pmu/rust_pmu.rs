@@ -118,6 +118,8 @@
 pub mod api;
 mod bindings;
 pub mod engine;
+#[cfg(kunit_tests)]
+mod kunit;
 pub mod logic;
 
 pub use api::{Attr, IrqsOff, Sysfs};

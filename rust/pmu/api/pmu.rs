@@ -127,7 +127,7 @@ impl<P: Pmu> Instance<P> {
     }
 
     #[inline]
-    pub(super) fn as_raw(&self) -> *mut bindings::pmu {
+    pub(crate) fn as_raw(&self) -> *mut bindings::pmu {
         self.raw.get()
     }
 
