@@ -190,6 +190,9 @@ impl<H: UncoreHardware> Ownership<H> {
             for slot in abandoned.iter() {
                 cpu.pmu().release(cpu.irqs(), slot);
             }
+            if cpu.occupied().is_empty() {
+                cpu.pmu().hardware.freeze(cpu.irqs());
+            }
         });
     }
 }

@@ -2,7 +2,7 @@
 
 //! The overflow interrupt.
 
-use super::{filter, governor, scope::CpuState, CpuEngine, CpuHardware};
+use super::{filter, governor, polling, scope::CpuState, CpuEngine, CpuHardware};
 use crate::{
     api::{
         irq::InterruptHandler,
@@ -55,8 +55,11 @@ fn renew<H: CpuHardware>(event: Event<'_, CpuEngine<H>>, state: &mut State<CpuSt
         return 0;
     }
     let own = &mut state.scope;
-    own.polled = false;
-    own.period.advance(own.mark.wrapping_neg().into());
+    let to_zero = own.mark.wrapping_neg();
+    if own.polled {
+        polling::interrupted(event.irqs(), own, to_zero);
+    }
+    own.period.advance(to_zero.into());
     let weight = own.period.renew(|| event.irqs().clock());
 
     let span = own.period.span();

@@ -4,14 +4,14 @@
 //!
 //! It looks at unreliable slots often enough that no counter laps. A sampling event that is found
 //! past its overflow is *polled* from then on: the timer is set for when its next overflow is
-//! forecast. A real interrupt ends that.
+//! forecast. A run of real interrupts ends that.
 //!
 //! Setting a timer at each context switch would be dear. So it is left running when events leave
 //! the CPU, and lapses when it finds none.
 
 use super::{overflow, scope::CpuState, CpuEngine, CpuHardware};
 use crate::{
-    api::{irq::InterruptHandler, sample, Cpu, Event, Instance, Word},
+    api::{irq::InterruptHandler, sample, Cpu, Event, Instance, IrqsOff, Word},
     engine::{
         counting::{Engine, Phase, State},
         Slots,
@@ -34,6 +34,9 @@ const COUNTING_WAIT_NS: u32 = 250_000_000;
 
 /// The most of a profile that one lost overflow blurs.
 const SAMPLING_WAIT_NS: u32 = 10_000_000;
+
+/// How many overflows in a row must interrupt before an event is no longer polled.
+const TRUSTED_AFTER: u8 = 32;
 
 /// The state of one CPU's timer.
 #[derive(Default)]
@@ -64,6 +67,8 @@ impl Watch {
 pub(super) struct Poll {
     forecast: Forecast,
     stamp: u32,
+    /// Overflows that have interrupted since the last that did not.
+    interrupts: u8,
 }
 
 impl Poll {
@@ -71,6 +76,14 @@ impl Poll {
         self.forecast.observe(events, now.wrapping_sub(self.stamp));
         self.stamp = now;
     }
+}
+
+/// Takes note of a real interrupt of a polled event, `events` after the last look at it.
+#[cold]
+pub(super) fn interrupted(irqs: IrqsOff<'_>, own: &mut CpuState, events: u32) {
+    own.poll.observe(events, irqs.clock() as u32);
+    own.poll.interrupts += 1;
+    own.polled = own.poll.interrupts < TRUSTED_AFTER;
 }
 
 #[inline]
@@ -208,5 +221,6 @@ fn poll<H: CpuHardware>(event: Event<'_, CpuEngine<H>>, state: &mut State<CpuSta
         return 0;
     }
     own.polled = own.period.samples();
+    own.poll.interrupts = 0;
     own.period.renew(|| now) + overflow::catch_up(event, state)
 }
