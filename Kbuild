@@ -9,23 +9,32 @@ CONFIG_ARM_V7_PMU_RUST := $(if $(CONFIG_CPU_V7),m)
 CONFIG_HISI_PCIE_PMU_RUST := $(if $(and $(CONFIG_ARM64),$(CONFIG_PCI_MSI)),m)
 CONFIG_RUST_PMU_KUNIT_TEST := $(filter y,$(CONFIG_KUNIT))
 core-delivery := $(shell grep -w perf_sample_event_took $(objtree)/Module.symvers)
-else
-core-delivery := y
-endif
-
 library := rust/pmu
+driver-dir := drivers/perf/
+else
+# tools/integrate adds the exports, and puts every crate beside this file.
+core-delivery := y
+library := pmu
+driver-dir :=
+endif
 
 obj-$(CONFIG_RUST_PMU) += rust_pmu.o
 rust_pmu-y := $(addprefix $(library)/,rust_pmu.o shims.o exports.o)
 rust_pmu-$(CONFIG_ARM_PMU_ENTRY_HOOK) += $(library)/entry_hook.o
 
 obj-$(CONFIG_ARM_V7_PMU_RUST) += arm_v7_pmu_rust.o
-arm_v7_pmu_rust-y := drivers/perf/arm_v7/arm_v7_pmu_rust.o
+arm_v7_pmu_rust-y := $(driver-dir)arm_v7/arm_v7_pmu_rust.o
 
 obj-$(CONFIG_HISI_PCIE_PMU_RUST) += hisi_pcie_pmu_rust.o
-hisi_pcie_pmu_rust-y := drivers/perf/hisi_pcie/hisi_pcie_pmu_rust.o
+hisi_pcie_pmu_rust-y := $(driver-dir)hisi_pcie/hisi_pcie_pmu_rust.o
 
 drivers := $(arm_v7_pmu_rust-y) $(hisi_pcie_pmu_rust-y)
+
+# rustc makes ARM code even for a Thumb-2 kernel, and the module loader refuses a
+# direct call from one to the other.
+ifdef CONFIG_THUMB2_KERNEL
+KBUILD_RUSTFLAGS_MODULE += -Ctarget-feature=+long-calls
+endif
 
 # The library crate, and its metadata for the drivers.
 
