@@ -6,6 +6,7 @@
 ifdef KBUILD_EXTMOD
 CONFIG_RUST_PMU := m
 CONFIG_ARM_V7_PMU_RUST := $(if $(CONFIG_CPU_V7),m)
+CONFIG_ARM_PTM_RUST := $(if $(and $(CONFIG_CPU_V7),$(CONFIG_ARM_AMBA)),m)
 CONFIG_HISI_PCIE_PMU_RUST := $(if $(and $(CONFIG_ARM64),$(CONFIG_PCI_MSI)),m)
 CONFIG_RUST_PMU_KUNIT_TEST := $(filter y,$(CONFIG_KUNIT))
 core-delivery := $(shell grep -w perf_sample_event_took $(objtree)/Module.symvers)
@@ -19,16 +20,20 @@ driver-dir :=
 endif
 
 obj-$(CONFIG_RUST_PMU) += rust_pmu.o
-rust_pmu-y := $(addprefix $(library)/,rust_pmu.o shims.o exports.o)
+rust_pmu-y := $(addprefix $(library)/,rust_pmu.o shims.o aux_shims.o exports.o)
+rust_pmu-$(CONFIG_ARM_AMBA) += $(library)/amba_shims.o
 rust_pmu-$(CONFIG_ARM_PMU_ENTRY_HOOK) += $(library)/entry_hook.o
 
 obj-$(CONFIG_ARM_V7_PMU_RUST) += arm_v7_pmu_rust.o
 arm_v7_pmu_rust-y := $(driver-dir)arm_v7/arm_v7_pmu_rust.o
 
+obj-$(CONFIG_ARM_PTM_RUST) += arm_ptm_rust.o
+arm_ptm_rust-y := drivers/perf/arm_ptm/arm_ptm_rust.o
+
 obj-$(CONFIG_HISI_PCIE_PMU_RUST) += hisi_pcie_pmu_rust.o
 hisi_pcie_pmu_rust-y := $(driver-dir)hisi_pcie/hisi_pcie_pmu_rust.o
 
-drivers := $(arm_v7_pmu_rust-y) $(hisi_pcie_pmu_rust-y)
+drivers := $(arm_v7_pmu_rust-y) $(arm_ptm_rust-y) $(hisi_pcie_pmu_rust-y)
 
 # rustc makes ARM code even for a Thumb-2 kernel, and the module loader refuses a
 # direct call from one to the other.

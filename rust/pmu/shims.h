@@ -16,6 +16,9 @@
 #include <linux/sched/clock.h>
 #include <linux/smp.h>
 
+#include "amba_shims.h"
+#include "aux_shims.h"
+
 static const int RUST_PMU_EV_CAP_SOFTWARE = PERF_EV_CAP_SOFTWARE;
 
 void __percpu *rust_pmu_alloc_percpu(size_t size, size_t align);

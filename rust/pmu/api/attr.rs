@@ -75,6 +75,8 @@ pub struct Attr {
     pub sampling: Sampling,
     /// Where to count.
     pub modes: Modes,
+    /// Whether new tasks get a copy of the event.
+    pub inherit: bool,
     /// Whether samples must hold a branch stack.
     pub branch_stack: bool,
     /// Whether a sample must raise a signal, or pause or resume a trace.
@@ -114,6 +116,7 @@ impl Attr {
                 idle: attr.exclude_idle() == 0,
                 host: attr.exclude_host() == 0,
             },
+            inherit: attr.inherit() != 0,
             branch_stack: attr.sample_type & u64::from(branch_stack) != 0,
             side_effects: attr.sigtrap() != 0 || aux_action != 0,
         })

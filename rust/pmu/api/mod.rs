@@ -5,13 +5,18 @@
 //! A driver for counters does not use this directly, but the [engine](crate::engine) that is built
 //! on it. Other kinds of PMU implement [`Pmu`].
 
+#[cfg(CONFIG_ARM_AMBA)]
+pub mod amba;
 mod attr;
+pub mod aux;
 mod callbacks;
 mod cpu;
 pub mod cpus;
 #[cfg(CONFIG_ARM_PMU_ENTRY_HOOK)]
 pub(crate) mod entry_hook;
 mod event;
+#[cfg(CONFIG_ARM_AMBA)]
+pub mod graph;
 pub(crate) mod hotplug;
 pub(crate) mod irq;
 pub mod log;
@@ -30,7 +35,7 @@ pub use cpu::{Cpu, IrqsOff, Word};
 pub use event::{Event, NewEvent};
 pub use hotplug::{CpusLocked, Hotplug, HotplugHandler};
 pub use pmu::{Features, Instance, Pmu, Registration};
-pub use sysfs::Sysfs;
+pub use sysfs::{DeviceFiles, Sysfs};
 
 /// Returns the C device. The kernel crate keeps its own accessor private.
 #[inline]

@@ -3,15 +3,16 @@
 //! The [`Pmu`] trait, and its registration with the perf core.
 
 use super::{
-    callbacks::Callbacks, cpu::Local, cpus, percpu::PerCpu, raw_device, sysfs::Groups, Cpu, Event,
-    IrqsOff, NewEvent, Sysfs,
+    aux, callbacks::Callbacks, cpu::Local, cpus, percpu::PerCpu, raw_device, sysfs::Groups, Cpu,
+    Event, IrqsOff, NewEvent, Sysfs,
 };
 use crate::{bindings, logic::slots::Slot};
 use core::ops::Deref;
 use kernel::{
     cpu::CpuId,
-    device::Device,
+    device::{Bound, Device},
     error::to_result,
+    fmt,
     prelude::*,
     str::CString,
     sync::{aref::ARef, Arc},
@@ -205,6 +206,12 @@ impl Features {
         context: bindings::perf_event_task_context_perf_invalid_context,
         capabilities: bindings::PERF_PMU_CAP_NO_EXCLUDE,
     };
+
+    /// A source of instruction trace: its events can follow tasks, and have what [`aux`] offers.
+    pub const TRACE: Self = Self {
+        context: bindings::perf_event_task_context_perf_hw_context,
+        capabilities: bindings::PERF_PMU_CAP_ITRACE,
+    };
 }
 
 /// Keeps a PMU registered. Dropping it revokes the events that are still open.
@@ -241,6 +248,9 @@ impl<P: Pmu> Registration<P> {
         pmu.attr_groups = groups.as_raw();
         pmu.task_ctx_nr = features.context;
         pmu.capabilities = features.capabilities as c_int;
+        if features.capabilities & bindings::PERF_PMU_CAP_ITRACE != 0 {
+            aux::install(pmu);
+        }
 
         // SAFETY: All that it points to is on the heap, and is kept until it is unregistered.
         to_result(unsafe {
@@ -251,6 +261,21 @@ impl<P: Pmu> Registration<P> {
             instance: instance.clone(),
             _name: name,
             _groups: groups,
+        })
+    }
+
+    /// Adds a symbolic link to `target` in the PMU's directory.
+    pub fn link(&self, name: fmt::Arguments<'_>, target: &Device<Bound>) -> Result {
+        let name = CString::try_from_fmt(name)?;
+        // SAFETY: The PMU is registered, and its device is set once, when perf's bus is there.
+        let device = unsafe { (*self.instance.as_raw()).dev };
+        if device.is_null() {
+            return Err(EPROBE_DEFER);
+        }
+        // SAFETY: Both devices are in sysfs. The name is copied, and the link goes with the PMU.
+        to_result(unsafe {
+            let target = &raw mut (*raw_device(target)).kobj;
+            bindings::sysfs_create_link(&raw mut (*device).kobj, target, name.as_char_ptr())
         })
     }
 }

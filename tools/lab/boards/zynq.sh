@@ -8,6 +8,7 @@ device_tree=xilinx/zynq-zc702
 console=ttyPS0
 cpu_counts=(2 1)
 pmu_node=/pmu@f8891000
+rust_modules+=(arm_ptm_rust)
 c_modules=(configfs coresight coresight-funnel coresight-replicator coresight-etb10 coresight-etm3x)
 demo=trace
 faults+=(pft-1.0)

@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Program trace on the Cortex-A9, as the PMU `cs_etm`.
+//!
+//! Limits of the hardware:
+//!
+//! - All cores share one buffer of a few KiB, the ETB. It has no interrupt, and can be read only
+//!   while it is stopped.
+//! - A PTM knows addresses, but neither tasks nor processor modes.
+
+mod component;
+mod etb;
+mod pace;
+mod path;
+mod ptm;
+mod recorder;
+
+use kernel::{
+    device_id::IdTable,
+    driver,
+    prelude::*,
+    str::CString,
+    sync::atomic::{Acquire, Atomic, Release},
+    ModuleMetadata,
+};
+use path::Path;
+use recorder::Recorder;
+use rust_pmu::{
+    api::{amba, DeviceFiles, Features, Instance, Registration},
+    Sysfs,
+};
+
+/// The trace bus's clock.
+const BUS_CLOCK: &CStr = c"atclk";
+
+fn refuse_beside_c_drivers() -> Result {
+    if amba::coresight_is_loaded() {
+        pr_err!("the C drivers hold cs_etm and its devices: rmmod them and coresight first\n");
+        return Err(EBUSY);
+    }
+    Ok(())
+}
+
+/// The right to the name `cs_etm`, which is the only one that perf knows.
+struct Name(());
+
+static NAME_IS_TAKEN: Atomic<bool> = Atomic::new(false);
+
+impl Name {
+    fn take(etb: amba::Device<'_>) -> Result<Self> {
+        refuse_beside_c_drivers()?;
+        if NAME_IS_TAKEN.xchg(true, Acquire) {
+            dev_err!(etb.device(), "unsupported topology: a second ETB\n");
+            return Err(EBUSY);
+        }
+        Ok(Self(()))
+    }
+}
+
+impl Drop for Name {
+    fn drop(&mut self) {
+        NAME_IS_TAKEN.store(false, Release);
+    }
+}
+
+struct CsEtm<'bound> {
+    _pmu: Registration<Recorder<'bound>>,
+    _ptm_files: KVec<DeviceFiles<'bound>>,
+    _name: Name,
+}
+
+/// Binds the ETB, and makes the PMU of it and of what is upstream.
+struct SinkDriver;
+
+kernel::module_device_table!("amba", amba::DeviceId, SINK_TABLE, @none, [etb::ID]);
+
+impl amba::Driver for SinkDriver {
+    type Data<'bound> = CsEtm<'bound>;
+
+    const ID_TABLE: &'static dyn IdTable<amba::DeviceId, ()> = &SINK_TABLE;
+
+    fn probe(etb: amba::Device<'_>) -> Result<CsEtm<'_>> {
+        let name = Name::take(etb)?;
+        etb.enable_optional_clock(BUS_CLOCK)?;
+        let (device, path) = (etb.device(), Path::to(etb)?);
+
+        let mut ptm_files = KVec::new();
+        for source in &path.sources {
+            let (mut files, ptm) = (Sysfs::default(), &source.ptm);
+            for (file, value) in [("etmidr", ptm.identification), ("etmccer", ptm.extensions)] {
+                files.add(Some(c"mgmt"), fmt!("{file}"), fmt!("{value:#x}"))?;
+            }
+            ptm_files.push(files.attach(source.device)?, GFP_KERNEL)?;
+        }
+        let mut sysfs = Sysfs::default();
+        sysfs.format(recorder::FORMAT)?;
+        let sink = recorder::SINK_ID;
+        sysfs.add(Some(c"sinks"), fmt!("{}", device.name()), fmt!("{sink:#x}"))?;
+
+        // SAFETY: It is registered once, and only the registration keeps it. That is in the device's
+        // data, which is dropped on unbinding.
+        let recorder = unsafe { Instance::new(device, Recorder::new(path)) }?;
+        let module = kernel::module::this_module::<LocalModule>();
+        let pmu_name = CString::try_from(c"cs_etm")?;
+        let pmu = Registration::new(&recorder, module, pmu_name, Features::TRACE, sysfs)?;
+        for source in &recorder.path.sources {
+            pmu.link(fmt!("cpu{}", source.cpu.as_u32()), source.device)?;
+        }
+
+        let (ptms, bytes) = (recorder.path.sources.len(), 4 * recorder.path.etb.words);
+        dev_info!(device, "cs_etm: {ptms} PTM(s), {bytes} bytes of buffer\n");
+        Ok(CsEtm {
+            _pmu: pmu,
+            _ptm_files: ptm_files,
+            _name: name,
+        })
+    }
+}
+
+/// Binds the PTMs and the funnel, which keeps them powered and clocked for [`SinkDriver`].
+struct PathDriver;
+
+kernel::module_device_table!("amba", amba::DeviceId, PATH_TABLE, @none, [ptm::ID, path::FUNNEL_ID]);
+
+impl amba::Driver for PathDriver {
+    type Data<'bound> = ();
+
+    const ID_TABLE: &'static dyn IdTable<amba::DeviceId, ()> = &PATH_TABLE;
+
+    fn probe(device: amba::Device<'_>) -> Result {
+        device.enable_optional_clock(BUS_CLOCK)
+    }
+}
+
+#[pin_data]
+struct ArmPtmModule {
+    #[pin]
+    _sink: driver::Registration<amba::Adapter<SinkDriver>>,
+    #[pin]
+    _path: driver::Registration<amba::Adapter<PathDriver>>,
+}
+
+impl kernel::InPlaceModule for ArmPtmModule {
+    fn init(module: &'static ThisModule) -> impl PinInit<Self, Error> {
+        // In this order the ETB's probe is not deferred, and the PMU is there when `insmod` returns.
+        try_pin_init!(Self {
+            _: { refuse_beside_c_drivers()? },
+            _path <- driver::Registration::new(c"arm_ptm_rust_path", module),
+            _sink <- driver::Registration::new(Self::NAME, module),
+        })
+    }
+}
+
+module! {
+    type: ArmPtmModule,
+    name: "arm_ptm_rust",
+    description: "Cortex-A9 program trace driver",
+    license: "GPL",
+}

@@ -1,0 +1,190 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! As much of the AMBA bus as a trace driver needs.
+//!
+//! C header: [`include/linux/amba/bus.h`](srctree/include/linux/amba/bus.h)
+
+use super::{graph::raw_node, raw_device};
+use crate::bindings;
+use core::{marker::PhantomData, mem::offset_of, ptr};
+use kernel::{
+    device::{self, property::FwNode, Bound},
+    device_id::{IdTable, RawDeviceId},
+    driver,
+    error::{from_err_ptr, from_result, to_result},
+    io::{Mmio, MmioRaw, Region},
+    prelude::*,
+    types::Opaque,
+};
+
+/// Returns whether the C CoreSight framework is there. Each of its drivers needs it.
+pub fn coresight_is_loaded() -> bool {
+    // SAFETY: It has no requirements.
+    unsafe { bindings::rust_pmu_coresight_is_loaded() }
+}
+
+/// A peripheral ID: a `struct amba_id` without data.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct DeviceId {
+    id: u32,
+    mask: u32,
+    data: usize,
+}
+
+kernel::static_assert!(size_of::<DeviceId>() == size_of::<bindings::amba_id>());
+kernel::static_assert!(offset_of!(DeviceId, mask) == offset_of!(bindings::amba_id, mask));
+
+// SAFETY: It is its own raw type.
+unsafe impl RawDeviceId for DeviceId {
+    type RawType = Self;
+}
+
+impl DeviceId {
+    /// Matches every revision of the part with this designer and number.
+    pub const fn new(id: u32) -> Self {
+        let mask = 0xf_ffff;
+        Self {
+            id: id & mask,
+            mask,
+            data: 0,
+        }
+    }
+}
+
+/// An AMBA device that is powered and clocked for `'bound`, and in the hands of one driver.
+///
+/// # Invariants
+///
+/// `raw` stays bound for as long as `owner`, which is the device itself or its consumer.
+#[derive(Clone, Copy)]
+pub struct Device<'bound> {
+    raw: *mut bindings::amba_device,
+    owner: &'bound device::Device<Bound>,
+}
+
+impl<'bound> Device<'bound> {
+    /// Returns the generic device.
+    pub fn device(self) -> &'bound device::Device<Bound> {
+        // SAFETY: By the invariant, it is valid and bound for `'bound`.
+        unsafe { device::Device::from_raw(&raw mut (*self.raw).dev) }
+    }
+
+    /// Reserves and maps the registers. Fails with `EBUSY` if a driver has done so already.
+    pub fn map<const SIZE: usize>(self) -> Result<Mmio<'bound, Region<SIZE>>> {
+        // SAFETY: By the invariant. A device's resource does not change.
+        let resource = unsafe { &(*self.raw).res };
+        let size = (resource.end - resource.start + 1).try_into()?;
+        // SAFETY: The owner is bound, and the resource is valid.
+        let base = from_err_ptr(unsafe {
+            bindings::devm_ioremap_resource(raw_device(self.owner), resource)
+        })?;
+        let region = MmioRaw::new_region(base.addr(), size)?;
+        // SAFETY: The mapping has that size, and lasts until the owner is unbound.
+        Ok(unsafe { Mmio::from_raw(region) })
+    }
+
+    /// Keeps the clock called `name` running while the device is bound, if it has one.
+    pub fn enable_optional_clock(self, name: &CStr) -> Result {
+        let device = raw_device(self.device());
+        // SAFETY: The device is bound, and the name is a C string.
+        to_result(unsafe { bindings::rust_pmu_enable_optional_clock(device, name.as_char_ptr()) })
+    }
+
+    /// Returns the device at `node`. From now on, unbinding that unbinds this one first.
+    ///
+    /// Fails with `ENODEV` if it is no `id`, and with `EPROBE_DEFER` if it has no driver yet or if
+    /// this is not called from [`Driver::probe`].
+    pub fn supplier(self, node: &FwNode, id: DeviceId) -> Result<Self> {
+        let consumer = raw_device(self.owner);
+        // SAFETY: The device and the node are valid.
+        let raw = from_err_ptr(unsafe {
+            bindings::rust_pmu_amba_supplier(consumer, raw_node(node), id.id, id.mask)
+        })?;
+        // INVARIANT: The shim has linked the two.
+        Ok(Self { raw, ..self })
+    }
+}
+
+/// A driver for AMBA devices. Register it as a [`driver::Registration`] of its [`Adapter`].
+pub trait Driver {
+    /// What is kept for a device. It is dropped while the registers can still be reached.
+    type Data<'bound>: Send + 'bound;
+
+    /// The parts that it drives.
+    const ID_TABLE: &'static dyn IdTable<DeviceId, ()>;
+
+    /// Takes a device.
+    fn probe(device: Device<'_>) -> Result<Self::Data<'_>>;
+}
+
+/// Connects a [`Driver`] to the driver core.
+pub struct Adapter<T>(PhantomData<T>);
+
+/// A `struct amba_driver`.
+#[repr(transparent)]
+pub struct RawDriver(Opaque<bindings::amba_driver>);
+
+impl Default for RawDriver {
+    fn default() -> Self {
+        Self(Opaque::zeroed())
+    }
+}
+
+// SAFETY: `RawDriver` is a C struct with a `struct device_driver` at that offset. The data is taken
+// back in `remove`, so the kernel crate never finds any.
+unsafe impl<T: Driver> driver::DriverLayout for Adapter<T> {
+    type DriverType = RawDriver;
+    type DriverData<'bound> = T::Data<'bound>;
+    const DEVICE_DRIVER_OFFSET: usize = offset_of!(bindings::amba_driver, drv);
+}
+
+// SAFETY: `unregister` undoes a successful `register`.
+unsafe impl<T: Driver> driver::RegistrationOps for Adapter<T> {
+    unsafe fn register(
+        driver: &Opaque<RawDriver>,
+        name: &'static CStr,
+        module: &'static ThisModule,
+    ) -> Result {
+        let driver = driver.get().cast::<bindings::amba_driver>();
+        // SAFETY: The struct is pinned and not shared yet, and all that it is given is static.
+        to_result(unsafe {
+            (*driver).drv.name = name.as_char_ptr();
+            (*driver).probe = Some(Self::probe);
+            (*driver).remove = Some(Self::remove);
+            (*driver).id_table = T::ID_TABLE.as_ptr().cast();
+            bindings::__amba_driver_register(driver, module.as_ptr())
+        })
+    }
+
+    unsafe fn unregister(driver: &Opaque<RawDriver>) {
+        // SAFETY: By the caller's promise, it is registered.
+        unsafe { bindings::amba_driver_unregister(driver.get().cast()) };
+    }
+}
+
+impl<T: Driver> Adapter<T> {
+    unsafe extern "C" fn probe(
+        raw: *mut bindings::amba_device,
+        _: *const bindings::amba_id,
+    ) -> c_int {
+        from_result(|| {
+            // SAFETY: The device is bound until after `remove` has dropped all that borrows it.
+            let owner = unsafe { device::Device::from_raw(&raw mut (*raw).dev) };
+            // INVARIANT: The owner is the device.
+            let data = KBox::new(T::probe(Device { raw, owner })?, GFP_KERNEL)?;
+            // SAFETY: The field is the bound driver's.
+            unsafe { (*raw).dev.driver_data = KBox::into_raw(data).cast() };
+            Ok(0)
+        })
+    }
+
+    /// The bus stops the device's clock when this returns, so the data cannot wait until later.
+    unsafe extern "C" fn remove(raw: *mut bindings::amba_device) {
+        // SAFETY: This follows a successful `probe`, which left the box there.
+        drop(unsafe {
+            let data = ptr::replace(&raw mut (*raw).dev.driver_data, ptr::null_mut());
+            KBox::<T::Data<'_>>::from_raw(data.cast())
+        });
+    }
+}

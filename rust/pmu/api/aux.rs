@@ -1,0 +1,239 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Trace: the AUX buffer that takes it to user space, and the address filters that limit it.
+//!
+//! This is for a PMU that is registered with [`Features::TRACE`](super::Features::TRACE), and whose
+//! driver copies the trace itself.
+
+use super::{Event, Pmu};
+use crate::bindings;
+use core::{mem::MaybeUninit, ops::Range, ptr};
+use kernel::{
+    page::PAGE_SIZE,
+    prelude::*,
+    sync::barrier::{smp_mb, Write},
+};
+
+/// The most address ranges that an event can have.
+pub const MAX_RANGES: usize = 4;
+
+const WORD: usize = size_of::<u32>();
+const PAGE_WORDS: usize = PAGE_SIZE / WORD;
+
+/// Returns the lowest address that user space cannot map.
+pub fn user_address_limit() -> usize {
+    // SAFETY: It has no requirements.
+    unsafe { bindings::rust_pmu_user_address_limit() }
+}
+
+/// Returns whether the current task has `CAP_PERFMON` or `CAP_SYS_ADMIN`.
+pub fn may_trace_kernel() -> bool {
+    // SAFETY: It has no requirements.
+    unsafe { bindings::rust_pmu_perfmon_capable() }
+}
+
+/// Its address tells a [`Buffer`] from the data of another driver. Redirecting an event's output
+/// by way of a third event can give it a buffer that another PMU has set up.
+static OURS: u8 = 1;
+
+/// What the core keeps for us with each AUX buffer.
+///
+/// # Invariants
+///
+/// `pages` lists `count` pages, a power of two. The core frees those and the list after this.
+#[repr(C)]
+struct Buffer {
+    tag: *const u8,
+    pages: *const *mut u32,
+    count: usize,
+    overwrite: bool,
+}
+
+pub(super) fn install(pmu: &mut bindings::pmu) {
+    pmu.setup_aux = Some(setup);
+    pmu.free_aux = Some(free);
+    pmu.nr_addr_filters = MAX_RANGES as c_uint;
+    pmu.addr_filters_validate = Some(validate_filters);
+}
+
+unsafe extern "C" fn setup(
+    _: *mut bindings::perf_event,
+    pages: *mut *mut c_void,
+    count: c_int,
+    overwrite: bool,
+) -> *mut c_void {
+    // INVARIANT: The core maps only a power of two of pages.
+    let buffer = Buffer {
+        tag: &raw const OURS,
+        pages: pages.cast(),
+        count: count as usize,
+        overwrite,
+    };
+    let Ok(buffer) = KBox::new(buffer, GFP_KERNEL) else {
+        return ptr::null_mut();
+    };
+    // A mapping outlives an event that is revoked, and the core then still calls `free`.
+    // SAFETY: The event's driver holds the library.
+    unsafe { bindings::rust_pmu_library_get() };
+    KBox::into_raw(buffer).cast()
+}
+
+unsafe extern "C" fn free(buffer: *mut c_void) {
+    // SAFETY: The core calls this once for each result of `setup`.
+    unsafe {
+        drop(KBox::<Buffer>::from_raw(buffer.cast()));
+        bindings::rust_pmu_library_put();
+    }
+}
+
+/// The core leaves it to us to refuse more filters than it has made room for.
+unsafe extern "C" fn validate_filters(filters: *mut bindings::list_head) -> c_int {
+    let mut count = 0;
+    // SAFETY: It is a list of filters that only our caller knows of.
+    unsafe {
+        let mut node = (*filters).next;
+        while node != filters {
+            let filter = kernel::container_of!(node, bindings::perf_addr_filter, entry);
+            count += 1;
+            if (*filter).action
+                != bindings::perf_addr_filter_action_t_PERF_ADDR_FILTER_ACTION_FILTER
+                || count > MAX_RANGES
+            {
+                return EOPNOTSUPP.to_errno();
+            }
+            node = (*node).next;
+        }
+    }
+    0
+}
+
+/// What a record says of the trace that is not in it.
+#[derive(Clone, Copy)]
+#[repr(u32)]
+pub enum Flag {
+    /// Trace was lost. The event goes on.
+    Partial = bindings::PERF_AUX_FLAG_PARTIAL,
+    /// The buffer was full. The core disables the event, until user space enables it again.
+    Truncated = bindings::PERF_AUX_FLAG_TRUNCATED,
+}
+
+/// One `PERF_RECORD_AUX`, while it is being written.
+///
+/// # Invariants
+///
+/// - `handle` is open, and `buffer` is its buffer.
+/// - The `room` words from `next` on, which count round the buffer, are not user space's to read.
+pub struct Output<'a> {
+    handle: &'a mut bindings::perf_output_handle,
+    buffer: &'a Buffer,
+    next: usize,
+    room: usize,
+}
+
+impl Output<'_> {
+    /// Returns how many more words fit.
+    #[inline]
+    pub fn room(&self) -> usize {
+        self.room
+    }
+
+    /// Appends `count` words from `source`, or as many as fit.
+    #[inline]
+    pub fn write(&mut self, count: usize, mut source: impl FnMut() -> u32) {
+        let mut left = count.min(self.room);
+        while left != 0 {
+            let page = (self.next / PAGE_WORDS) & (self.buffer.count - 1);
+            let first = self.next % PAGE_WORDS;
+            let words = left.min(PAGE_WORDS - first);
+            // SAFETY: By the invariant of `Buffer`, the list has that many entries.
+            let page = unsafe { *self.buffer.pages.add(page) };
+            for index in first..first + words {
+                // SAFETY: The word is in the page, which the open handle keeps. User space can
+                // reach it too, so no reference is made.
+                unsafe { page.add(index).write_volatile(source()) };
+            }
+            self.next += words;
+            self.room -= words;
+            left -= words;
+        }
+    }
+
+    /// Sets a flag in the record. With one, even an empty record is sent.
+    #[inline]
+    pub fn flag(&mut self, flag: Flag) {
+        // SAFETY: By the invariant.
+        unsafe { bindings::perf_aux_output_flag(self.handle, (flag as u32).into()) };
+    }
+}
+
+impl<P: Pmu> Event<'_, P> {
+    fn has_aux(self) -> bool {
+        // SAFETY: The event is scheduled, so its PMU is registered and no longer written.
+        unsafe { (*(*self.as_raw()).pmu).setup_aux.is_some() }
+    }
+
+    /// Has `work` write one record. Returns `None` if the event has no AUX buffer, or a full one.
+    ///
+    /// The core warns, and this returns `None`, if `work` begins another record.
+    pub fn aux_output<R>(self, work: impl FnOnce(&mut Output<'_>) -> R) -> Option<R> {
+        if !self.has_aux() {
+            return None;
+        }
+        // SAFETY: All zeroes are valid for a handle.
+        let mut handle: bindings::perf_output_handle = unsafe { core::mem::zeroed() };
+        // SAFETY: The event is scheduled here. Interrupts stay off until the handle is closed, so
+        // the cross-call that unmapping makes waits for that.
+        let buffer = unsafe { bindings::perf_aux_output_begin(&raw mut handle, self.as_raw()) };
+        let buffer = ptr::NonNull::new(buffer)?.cast::<Buffer>();
+        // SAFETY: Any driver's data is an allocation of at least a word, which the handle keeps.
+        if unsafe { buffer.cast::<*const u8>().read_volatile() } != &raw const OURS {
+            // SAFETY: The handle is open.
+            unsafe { bindings::perf_aux_output_end(&raw mut handle, 0) };
+            return None;
+        }
+
+        // SAFETY: `setup` made the buffer. An AUX handle has a head, not an address.
+        let (buffer, head) = unsafe { (buffer.as_ref(), *handle.__bindgen_anon_2.head) };
+        let room = match buffer.overwrite {
+            true => buffer.count * PAGE_WORDS,
+            false => handle.size / WORD,
+        };
+        // INVARIANT: That is the room that the core has granted.
+        let mut output = Output {
+            handle: &mut handle,
+            buffer,
+            next: head / WORD,
+            room,
+        };
+        let result = work(&mut output);
+        let bytes = (room - output.room) * WORD;
+
+        // The trace must be visible before the new head is.
+        smp_mb(Write);
+        // SAFETY: The handle is open. The core takes the head from it if the buffer overwrites.
+        unsafe {
+            *handle.__bindgen_anon_2.head = head.wrapping_add(bytes);
+            bindings::perf_aux_output_end(&raw mut handle, bytes);
+        }
+        Some(result)
+    }
+
+    /// Returns where the event's filters are in its task's memory, or `None` if it has none.
+    ///
+    /// A range is empty while its file is not mapped. When they change, the core stops the event
+    /// and starts it again.
+    pub fn address_ranges(self) -> Option<[Range<usize>; MAX_RANGES]> {
+        if !self.has_aux() {
+            return None;
+        }
+        let mut ranges = MaybeUninit::<[bindings::perf_addr_filter_range; MAX_RANGES]>::zeroed();
+        let first = ranges.as_mut_ptr().cast();
+        // SAFETY: The event is alive, interrupts are off, and both it and we have that many ranges.
+        // All zeroes are valid for those that are left.
+        let (count, ranges) = unsafe {
+            let count = bindings::rust_pmu_address_ranges(self.as_raw(), first, MAX_RANGES as u32);
+            (count, ranges.assume_init())
+        };
+        (count != 0).then(|| ranges.map(|r| r.start..r.start.saturating_add(r.size)))
+    }
+}

@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The ports and endpoints by which a device tree connects trace components.
+
+use crate::bindings;
+use core::ptr::{self, NonNull};
+use kernel::{cpu::CpuId, device::property::FwNode, prelude::*, sync::aref::ARef};
+
+/// Returns the C node. The kernel crate keeps its own accessor private.
+pub(super) fn raw_node(node: &FwNode) -> *const bindings::fwnode_handle {
+    // `FwNode` is a transparent wrapper of an `Opaque<fwnode_handle>`.
+    ptr::from_ref(node).cast()
+}
+
+/// A connection into a component.
+pub struct Input {
+    /// The number of the component's port.
+    pub port: u32,
+    /// The component at the other end.
+    pub source: ARef<FwNode>,
+}
+
+fn source_of(port: &FwNode) -> Option<ARef<FwNode>> {
+    let endpoint = port.get_child_by_name(c"endpoint")?;
+    // SAFETY: The node is valid.
+    let source = NonNull::new(unsafe { bindings::rust_pmu_graph_remote(raw_node(&endpoint)) })?;
+    // SAFETY: We own a reference to the node, and `FwNode` is a transparent wrapper of it.
+    Some(unsafe { ARef::from_raw(source.cast()) })
+}
+
+/// Returns those `in-ports` of `node` that lead to a component that is not disabled.
+pub fn inputs(node: &FwNode) -> Result<KVec<Input>> {
+    let mut inputs = KVec::new();
+    let ports = node.get_child_by_name(c"in-ports");
+    for port in ports.iter().flat_map(|ports| ports.children()) {
+        if let Some(source) = source_of(&port) {
+            let port = port.property_read(c"reg").or(0);
+            inputs.push(Input { port, source }, GFP_KERNEL)?;
+        }
+    }
+    Ok(inputs)
+}
+
+/// Returns the CPU that the `cpu` property of `node` names, if the system has it.
+pub fn cpu_of(node: &FwNode) -> Option<CpuId> {
+    // SAFETY: The node is valid.
+    CpuId::from_i32(unsafe { bindings::rust_pmu_node_cpu(raw_node(node)) })
+}
+
+/// Returns whether `node` lists `name` as compatible.
+pub fn is_compatible(node: &FwNode, name: &CStr) -> bool {
+    node.property_match_string(c"compatible", name).is_ok()
+}

@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Shims for the AUX buffer and the address filters. */
+
+#include <linux/capability.h>
+#include <linux/module.h>
+#include <linux/uaccess.h>
+
+#include "aux_shims.h"
+
+void rust_pmu_library_get(void)
+{
+	__module_get(THIS_MODULE);
+}
+
+void rust_pmu_library_put(void)
+{
+	module_put(THIS_MODULE);
+}
+
+unsigned int rust_pmu_address_ranges(struct perf_event *event,
+				     struct perf_addr_filter_range *ranges, unsigned int room)
+{
+	struct perf_addr_filters_head *filters = perf_event_addr_filters(event);
+	unsigned int count;
+
+	guard(raw_spinlock)(&filters->lock);
+	count = min_t(size_t, room, list_count_nodes(&filters->list));
+	for (unsigned int i = 0; i < count; i++)
+		ranges[i] = event->addr_filter_ranges[i];
+	return count;
+}
+EXPORT_SYMBOL_GPL(rust_pmu_address_ranges);
+
+unsigned long rust_pmu_user_address_limit(void)
+{
+	return TASK_SIZE_MAX;
+}
+
+bool rust_pmu_perfmon_capable(void)
+{
+	return perfmon_capable();
+}

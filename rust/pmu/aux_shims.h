@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Shims for the AUX buffer and the address filters. */
+
+#ifndef _RUST_PMU_AUX_SHIMS_H
+#define _RUST_PMU_AUX_SHIMS_H
+
+#include <linux/perf_event.h>
+
+void rust_pmu_library_get(void);
+void rust_pmu_library_put(void);
+unsigned int rust_pmu_address_ranges(struct perf_event *event,
+				     struct perf_addr_filter_range *ranges, unsigned int room);
+unsigned long rust_pmu_user_address_limit(void);
+bool rust_pmu_perfmon_capable(void);
+
+#endif /* _RUST_PMU_AUX_SHIMS_H */
