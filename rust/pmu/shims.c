@@ -115,6 +115,15 @@ void rust_pmu_sample_took(u64 ns)
 EXPORT_SYMBOL_GPL(rust_pmu_sample_took);
 #endif
 
+void rust_pmu_cancel_rotation(struct pmu *pmu)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		hrtimer_cancel(&(*per_cpu_ptr(pmu->cpu_pmu_context, cpu))->hrtimer);
+}
+EXPORT_SYMBOL_GPL(rust_pmu_cancel_rotation);
+
 void rust_pmu_attr_init(struct device_attribute *attr, const char *name,
 			ssize_t (*show)(struct device *, struct device_attribute *, char *))
 {
@@ -163,8 +172,6 @@ EXPORT_SYMBOL_GPL(rust_pmu_cpu_pm_register);
 void rust_pmu_cpu_pm_unregister(struct notifier_block *block)
 {
 	cpu_pm_unregister_notifier(block);
-	/* The chain is walked under RCU, and unregistering does not wait. */
-	synchronize_rcu();
 }
 EXPORT_SYMBOL_GPL(rust_pmu_cpu_pm_unregister);
 

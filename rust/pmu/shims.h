@@ -37,6 +37,7 @@ struct pt_regs *rust_pmu_user_regs(void);
 bool rust_pmu_user_mode(struct pt_regs *regs);
 void rust_pmu_output_sample(struct perf_event *event, struct pt_regs *regs, u64 period);
 void rust_pmu_sample_took(u64 ns);
+void rust_pmu_cancel_rotation(struct pmu *pmu);
 
 void rust_pmu_attr_init(struct device_attribute *attr, const char *name,
 			ssize_t (*show)(struct device *, struct device_attribute *, char *));

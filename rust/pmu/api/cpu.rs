@@ -11,7 +11,10 @@ use core::{
     cell::Cell,
     marker::PhantomData,
     ptr::{self, NonNull},
-    sync::atomic::{AtomicU32, Ordering::Relaxed},
+    sync::atomic::{
+        compiler_fence, AtomicPtr, AtomicU32,
+        Ordering::{Relaxed, SeqCst},
+    },
 };
 use kernel::{cpu::CpuId, interrupt::LocalInterruptDisabled, types::Opaque};
 
@@ -89,7 +92,28 @@ impl Word {
 }
 
 /// The link to the next event of a slot.
-pub(super) type Link<P> = Cell<Option<NonNull<EventData<P>>>>;
+///
+/// An NMI may follow it at any moment. It is never another CPU that does.
+pub(super) struct Link<P: Pmu>(AtomicPtr<EventData<P>>);
+
+impl<P: Pmu> Link<P> {
+    pub(super) const fn none() -> Self {
+        Self(AtomicPtr::new(ptr::null_mut()))
+    }
+
+    #[inline]
+    fn get(&self) -> Option<NonNull<EventData<P>>> {
+        NonNull::new(self.0.load(Relaxed))
+    }
+
+    /// Whoever follows the link sees all that was written before.
+    #[inline]
+    fn set(&self, event: Option<NonNull<EventData<P>>>) {
+        compiler_fence(SeqCst);
+        self.0
+            .store(event.map_or(ptr::null_mut(), NonNull::as_ptr), Relaxed);
+    }
+}
 
 /// What an [`Instance`] keeps for each CPU.
 ///
@@ -116,7 +140,7 @@ unsafe impl<P: Pmu> Send for Local<P> {}
 impl<P: Pmu> Local<P> {
     pub(super) fn new(id: CpuId) -> Self {
         Self {
-            events: [const { Cell::new(None) }; MAX_SLOTS],
+            events: [const { Link::none() }; MAX_SLOTS],
             occupied: Word::default(),
             data: P::PerCpu::default(),
             id,
@@ -212,8 +236,8 @@ impl<'a, P: Pmu> Cpu<'a, P> {
     pub fn events(self, slot: Slot) -> impl Iterator<Item = Event<'a, P>> {
         let mut link = &self.local.events[slot.index()];
         core::iter::from_fn(move || {
-            // SAFETY: By the invariant of `Local`, the event is scheduled on this CPU. Only this
-            // CPU can take it off, and it does not while it runs the driver with interrupts off.
+            // SAFETY: By the invariant of `Local`, the event is scheduled on this CPU. It cannot
+            // be freed, or be scheduled elsewhere, until this CPU has let interrupts in again.
             let data = unsafe { link.get()?.as_ref() };
             link = &data.next;
             // SAFETY: As above.
@@ -250,9 +274,11 @@ impl<'a, P: Pmu> Cpu<'a, P> {
     /// before it is freed.
     #[inline]
     pub(super) unsafe fn link(self, data: &EventData<P>, slot: Slot) -> bool {
-        let others = self.local.events[slot.index()].replace(Some(data.into()));
-        data.next.set(others);
+        let head = &self.local.events[slot.index()];
+        let others = head.get();
         data.slot.set(slot);
+        data.next.set(others);
+        head.set(Some(data.into()));
         let occupied = self.occupied().with(Slots::only(slot));
         self.local.occupied.set(occupied.0);
         others.is_none()

@@ -156,7 +156,7 @@ impl<'a, P: Pmu> NewEvent<'a, P> {
             Ok(memory) => memory.write(EventData {
                 raw: self.raw,
                 instance: self.instance.into(),
-                next: Cell::new(None),
+                next: Link::none(),
                 slot: Cell::default(),
                 busy: AtomicBool::new(false),
                 config,
@@ -190,6 +190,7 @@ impl<'a, P: Pmu> NewEvent<'a, P> {
             (data, instance)
         };
         P::close(instance, &data.config);
+        instance.stop_rotation_if_leaving();
     }
 }
 

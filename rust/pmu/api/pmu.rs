@@ -4,7 +4,7 @@
 
 use super::{
     aux, callbacks::Callbacks, cpu::Local, cpus, percpu::PerCpu, raw_device, sysfs::Groups, Cpu,
-    Event, IrqsOff, NewEvent, Sysfs,
+    Event, IrqsOff, NewEvent, Sysfs, Word,
 };
 use crate::{bindings, logic::slots::Slot};
 use core::ops::Deref;
@@ -87,6 +87,8 @@ pub struct Instance<P: Pmu> {
     driver: P,
     device: ARef<Device>,
     raw: Opaque<bindings::pmu>,
+    /// Whether the PMU is being unregistered.
+    leaving: Word,
 }
 
 // SAFETY: The core synchronises its own use of `raw`, and the other fields are `Send`.
@@ -114,6 +116,7 @@ impl<P: Pmu> Instance<P> {
             driver,
             device: device.into(),
             raw: Opaque::zeroed(),
+            leaving: Word::default(),
         });
         Ok(instance.into())
     }
@@ -130,6 +133,15 @@ impl<P: Pmu> Instance<P> {
     #[inline]
     pub(crate) fn as_raw(&self) -> *mut bindings::pmu {
         self.raw.get()
+    }
+
+    /// `perf_pmu_unregister` frees the timers that multiplex events without cancelling them. Only
+    /// an event can start one, so it is enough to do so at the start, and as each event goes.
+    pub(super) fn stop_rotation_if_leaving(&self) {
+        if self.leaving.get() != 0 {
+            // SAFETY: Both callers run while the PMU is registered, or has events left.
+            unsafe { bindings::rust_pmu_cancel_rotation(self.as_raw()) };
+        }
     }
 
     /// Returns the device that the PMU belongs to.
@@ -282,6 +294,8 @@ impl<P: Pmu> Registration<P> {
 
 impl<P: Pmu> Drop for Registration<P> {
     fn drop(&mut self) {
+        self.instance.leaving.set(1);
+        self.instance.stop_rotation_if_leaving();
         // SAFETY: It is registered. Without `event_unmapped`, this cannot fail.
         unsafe { bindings::perf_pmu_unregister(self.instance.as_raw()) };
     }

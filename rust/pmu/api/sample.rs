@@ -42,7 +42,8 @@ impl<'a> Regs<'a> {
 
 /// Emits a sample that stands for `weight` events.
 ///
-/// The core may stop, start and read this event and its siblings before this returns.
+/// The core may stop, start and read this event and its siblings before this returns. On a
+/// uniprocessor it may even take them off the CPU, though it cannot free them.
 #[inline]
 pub(crate) fn deliver<P: Pmu>(event: Event<'_, P>, regs: Regs<'_>, weight: u64) {
     let raw = event.as_raw();

@@ -213,7 +213,9 @@ impl Frequency {
             // Forecasts are poor, so the due times get more say, but slowly.
             correction / 16
         } else {
-            correction.clamp(-MAX_STEADY_CORRECTION, MAX_STEADY_CORRECTION)
+            // Jumps use up part of the leeway, and the drift that needs the rest is off.
+            let limit = MAX_STEADY_CORRECTION >> u32::from(uneven);
+            correction.clamp(-limit, limit)
         };
         self.aim = (INTERVAL + correction + jump).max(INTERVAL / 16);
 

@@ -18,7 +18,8 @@ pub(super) struct Governor {
     /// Interrupts before the one that is timed, which ends the window.
     untimed: Word,
     length: Word,
-    unthrottled: Word,
+    /// Interrupts that gave the core no sample.
+    barren: Word,
     start: Word,
     last_cost: Word,
     /// The lesser of the last two, so that one interrupt that was held up counts for nothing.
@@ -51,12 +52,10 @@ pub(super) fn leave<H: CpuHardware>(
     delivered: bool,
 ) {
     let this = &cpu.data().governor;
-    if sample::THROUGH_CORE {
-        if delivered {
-            sample::report_cost(cpu.irqs(), this.cost.get());
-        } else {
-            this.unthrottled.set(this.unthrottled.get() + 1);
-        }
+    if delivered {
+        sample::report_cost(cpu.irqs(), this.cost.get());
+    } else {
+        this.barren.set(this.barren.get() + 1);
     }
     if let Some(from) = timed_from {
         end_window(cpu, from);
@@ -71,13 +70,14 @@ fn end_window<H: CpuHardware>(cpu: Cpu<'_, CpuEngine<H>>, timed_from: u32) {
     this.cost.set(cost.min(this.last_cost.get()));
     this.last_cost.set(cost);
 
-    let charged = if sample::THROUGH_CORE {
-        this.unthrottled.get()
+    let sampled = if sample::THROUGH_CORE {
+        0
     } else {
-        this.length.get()
+        this.length.get().saturating_sub(this.barren.get())
     };
+    let spent = budget::spent_ns(sampled, this.barren.get(), this.cost.get());
     let window = now.wrapping_sub(this.start.get());
-    let pause = budget::pause_ns(charged, this.cost.get(), window);
+    let pause = budget::pause_ns(spent, window);
     if pause != 0 {
         polling::hold_interrupts(cpu, pause);
     }
@@ -85,6 +85,6 @@ fn end_window<H: CpuHardware>(cpu: Cpu<'_, CpuEngine<H>>, timed_from: u32) {
     this.start.set(now.wrapping_add(pause));
     this.length.set(budget::window_length(now));
     this.untimed.set(this.length.get() - 1);
-    this.unthrottled.set(0);
+    this.barren.set(0);
     cpu.data().on_trial.set(0);
 }

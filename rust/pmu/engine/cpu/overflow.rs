@@ -109,7 +109,7 @@ pub(super) fn catch_up<H: CpuHardware>(
             break;
         }
     }
-    // What held a user's sample up was the kernel, so a filter by sample must not pass that on.
+    // The periods missed were the kernel's, which a filter by sample must not bill to the user.
     if state.phase == Phase::Concealed {
         0
     } else {

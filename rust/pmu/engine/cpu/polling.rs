@@ -123,7 +123,8 @@ fn hasten<H: CpuHardware>(cpu: Cpu<'_, CpuEngine<H>>, own: &mut CpuState) {
     let watch = &cpu.data().watch;
     let (now, wait) = (cpu.irqs().clock() as u32, wait_ns(own));
     own.poll.stamp = now;
-    let is_late = watch.deadline.get().wrapping_sub(now) as i32 > wait as i32;
+    // When a system resumes, its CPU comes back before timers can be set. The old one will do.
+    let is_late = !own.asleep && watch.deadline.get().wrapping_sub(now) as i32 > wait as i32;
     if watch.is_below(need(own)) || (is_late && !watch.holds_interrupts()) {
         set(cpu, need(own), now, wait);
     }

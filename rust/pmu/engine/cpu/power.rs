@@ -28,8 +28,9 @@ impl<H: CpuHardware> PowerHandler for CpuEngine<H> {
         this.hardware.allow_interrupts(cpu.irqs(), interrupts);
         for event in cpu.all_events() {
             Self::program(cpu, event);
-            if event.with_state(|state| core::mem::take(&mut state.scope.asleep)) == Some(true) {
+            if event.with_state(|state| state.scope.asleep) == Some(true) {
                 Self::start(cpu, event);
+                event.with_state(|state| state.scope.asleep = false);
             }
         }
         Self::enable(cpu);

@@ -17,6 +17,7 @@ pub const TESTS: &[Test] = &[
     ("period/weights-add-up", weights_add_up),
     ("period/extreme-input", extreme_input),
     ("budget/storm-gets-a-quarter", storm_gets_a_quarter),
+    ("budget/cheap-handler-hides-no-storm", cheap_handler),
     ("budget/light-load-is-left-alone", light_load),
     ("forecast/just-after-the-overflow", forecast),
 ];
@@ -97,9 +98,21 @@ fn storm_gets_a_quarter() -> Result {
         let cost = random.magnitude(100.0, 500_000.0) as u32;
         let interrupts = budget::window_length(random.next() as u32);
         let window = (f64::from(interrupts * cost) * random.between(1.0, 4.0)) as u32;
-        let whole = window + budget::pause_ns(interrupts, cost, window);
+        let whole = window + budget::pause_ns(interrupts * cost, window);
         let share = f64::from(interrupts * cost) / f64::from(whole);
         check((share - 0.25).abs() < 0.001, format!("a share of {share}"))
+    })
+}
+
+/// Interrupts follow each other with no gap, and the handler is as little as a tenth of each.
+fn cheap_handler() -> Result {
+    cases(1000, |random| {
+        let whole = random.magnitude(200.0, 100_000.0);
+        let cost = (whole * random.between(0.1, 1.0)) as u32;
+        let interrupts = budget::window_length(random.next() as u32);
+        let window = interrupts * whole as u32;
+        let pause = budget::pause_ns(budget::spent_ns(0, interrupts, cost), window);
+        check(pause >= window / 2, format!("{pause} ns after {window}"))
     })
 }
 
@@ -108,7 +121,7 @@ fn light_load() -> Result {
         let cost = random.magnitude(100.0, 100_000.0) as u32;
         let interrupts = budget::window_length(random.next() as u32);
         let window = (f64::from(interrupts * cost) * random.magnitude(4.01, 800.0)) as u32;
-        check(budget::pause_ns(interrupts, cost, window) == 0, "a pause")
+        check(budget::pause_ns(interrupts * cost, window) == 0, "a pause")
     })
 }
 
