@@ -131,9 +131,12 @@ fn period_1() -> Result {
 }
 
 fn stays_responsive(flags: u64, others: usize) -> Result {
-    let start = Instant::now();
-    spin(WORK / 2);
-    let undisturbed = start.elapsed();
+    let timed = || {
+        let start = Instant::now();
+        spin(WORK / 2);
+        start.elapsed()
+    };
+    let undisturbed = timed().min(timed());
 
     let attrs = [vec![cycles()], vec![instructions(); others]].concat();
     let open = |attr: &perf_event::Attr| {
