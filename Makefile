@@ -5,7 +5,7 @@ settings := BOARD DRIVER KERNEL SMP ICOUNT FAULT METER FILES SCRIPT TIMEOUT SUIT
 settings += BENCHES KMEMLEAK SEED OPERATIONS RELOADS
 $(foreach name,$(settings),$(eval override export $(name) := $$(value $(name))))
 
-.PHONY: help demo run test bench lint matrix dist modules modules_install clean
+.PHONY: help demo run test bench stress lint matrix dist modules modules_install clean
 .DEFAULT_GOAL := $(if $(KDIR),modules,help)
 
 help:
@@ -14,6 +14,7 @@ help:
 	@echo 'make test    lint, host tests and guest tests'
 	@echo 'make bench   Rust against C, side by side'
 	@echo 'make lint    the static checks alone'
+	@echo 'make stress  the long stress run, on the debug kernel'
 	@echo 'make matrix  build and boot with GCC, Thumb-2, one CPU and more'
 	@echo 'make dist    a source tarball of the last commit'
 	@echo 'make KDIR=dir [modules_install | clean]    the modules, for your own kernel'
@@ -27,7 +28,7 @@ test:
 bench:
 	@tools/bench/run
 
-lint matrix:
+lint matrix stress:
 	@tools/testing/$@
 
 modules modules_install clean:

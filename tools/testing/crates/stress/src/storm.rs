@@ -1,0 +1,156 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Workers at their events, while CPUs, devices and modules come and go under them.
+
+use crate::audit::{self, Resources};
+use crate::machine::{self, Binding};
+use crate::random::Random;
+use crate::worker::{Shared, Worker};
+use crate::{setting, SAMPLE_RATE_LIMIT};
+use perf_event::system::{self, Sysctl};
+use std::sync::atomic::Ordering::Relaxed;
+use std::{io, path::Path, thread, time::Duration};
+use tap::{check, Result};
+
+const WORKERS: usize = 3;
+/// The workers' operations between two disturbances, at most.
+const CALM: usize = 200;
+
+/// The thread that pulls things away from under the workers.
+struct Disturber {
+    random: Random,
+    removable_cpus: Vec<usize>,
+    hotplugs: usize,
+    unbinds: usize,
+}
+
+impl Disturber {
+    /// Waits for the workers to do so many operations, or to stop.
+    fn pause(&mut self, shared: &Shared, most: usize, is_over: &dyn Fn() -> bool) {
+        let until = shared.operations.load(Relaxed) + self.random.below(most);
+        while shared.operations.load(Relaxed) < until && !is_over() {
+            thread::sleep(Duration::from_millis(5));
+        }
+    }
+
+    /// Takes a CPU or a device away, or both, and gives them back in either order.
+    fn disturb(&mut self, shared: &Shared, is_over: &dyn Fn() -> bool) -> io::Result<()> {
+        let bindings = Binding::all()?;
+        let with_device = shared.may_unbind && self.random.one_in(2);
+        let binding = with_device.then(|| self.random.pick(&bindings));
+        let with_cpu = binding.is_none() || self.random.one_in(2);
+        let mut cpu = with_cpu.then(|| *self.random.pick(&self.removable_cpus));
+
+        cpu.map_or(Ok(()), |cpu| system::set_online(cpu, false))?;
+        self.hotplugs += usize::from(with_cpu);
+        self.pause(shared, CALM / 4, is_over);
+        if let Some(binding) = binding {
+            binding.unbind()?;
+            self.unbinds += 1;
+            if let Some(cpu) = cpu.take_if(|_| self.random.one_in(2)) {
+                system::set_online(cpu, true)?;
+            }
+            binding.bind()?;
+            *shared.units.write().unwrap() = machine::units()?;
+        }
+        cpu.map_or(Ok(()), |cpu| system::set_online(cpu, true))
+    }
+}
+
+fn round(
+    shared: &Shared,
+    workers: &mut [Worker],
+    disturber: &mut Disturber,
+    operations: usize,
+) -> Result {
+    *shared.units.write().unwrap() = machine::units()?;
+    shared.threads.write().unwrap().clear();
+    thread::scope(|scope| {
+        let threads: Vec<_> = workers
+            .iter_mut()
+            .map(|worker| scope.spawn(|| worker.run(shared, operations)))
+            .collect();
+        let is_over = || threads.iter().all(|thread| thread.is_finished());
+        disturber.pause(shared, CALM, &is_over);
+        while !is_over() {
+            disturber.disturb(shared, &is_over)?;
+            disturber.pause(shared, CALM, &is_over);
+        }
+        let join = |thread: thread::ScopedJoinHandle<'_, _>| thread.join().expect("no panic");
+        threads.into_iter().try_for_each(join)
+    })
+}
+
+/// Some events send `SIGTRAP`.
+fn ignore_traps() {
+    const SIGTRAP: i32 = 5;
+    const SIG_IGN: usize = 1;
+    unsafe extern "C" {
+        fn signal(number: i32, handler: usize) -> usize;
+    }
+    // SAFETY: Ignoring a signal runs no code.
+    unsafe { signal(SIGTRAP, SIG_IGN) };
+}
+
+pub fn run() -> Result {
+    let seed = setting("SEED", 1)?;
+    let reloads = setting("RELOADS", 2)?;
+    let operations = setting("OPERATIONS", 1000)?.div_ceil(reloads * WORKERS);
+    let _limit = Sysctl::set("kernel/perf_event_max_sample_rate", SAMPLE_RATE_LIMIT)?;
+    ignore_traps();
+
+    let mut random = Random(seed as u64);
+    let mut workers = [(); WORKERS].map(|()| Worker::new(Random(random.bits())));
+    let mut cpus = system::online_cpus()?;
+    let mut shared = Shared {
+        cpus: cpus.len(),
+        ..Shared::default()
+    };
+    cpus.retain(|cpu| Path::new(&format!("/sys/devices/system/cpu/cpu{cpu}/online")).exists());
+    tap::require(!cpus.is_empty(), "a CPU that can go off line")?;
+    let mut disturber = Disturber {
+        random,
+        removable_cpus: cpus,
+        hotplugs: 0,
+        unbinds: 0,
+    };
+
+    let units = machine::units()?.len();
+    check(units > 0, "there is no PMU")?;
+    let mut first_unload = None;
+    for number in 0..reloads {
+        shared.may_unbind = number % 2 == 0;
+        round(&shared, &mut workers, &mut disturber, operations)?;
+        if shared.may_unbind && number + 1 < reloads {
+            // The workers carry their revoked events over to the new modules.
+            Binding::all()?.iter().try_for_each(Binding::unbind)?;
+        } else {
+            workers.iter_mut().for_each(Worker::close_all);
+            audit::check_health()?;
+        }
+        audit::check_references(0)?;
+        machine::run("unload-drivers")?;
+        first_unload
+            .get_or_insert(Resources::now()?)
+            .check_unchanged()?;
+        machine::run("load-drivers")?;
+        check(machine::units()?.len() == units, "a PMU did not come back")?;
+    }
+
+    let [operations, opened, refused, records] = [
+        shared.operations,
+        shared.opened,
+        shared.refused,
+        shared.records,
+    ]
+    .map(|n| n.into_inner());
+    println!(
+        "# seed {seed}: {operations} operations, {opened} events opened, {refused} refused, \
+         {records} records, {} hotplugs, {} unbinds, {reloads} reloads",
+        disturber.hotplugs, disturber.unbinds
+    );
+    check(
+        opened * 20 > operations && refused > 0 && disturber.hotplugs > 0,
+        "the run was too tame to show anything",
+    )
+}

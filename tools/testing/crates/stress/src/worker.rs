@@ -1,0 +1,218 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A thread that does random things to its events.
+//!
+//! The kernel may refuse any of them. What it accepts must give figures that can be true.
+
+use crate::machine::{self, Family, Unit};
+use crate::{attributes, random::Random};
+use perf_event::{flag, sample, system, Event, Record, Ring};
+use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::RwLock;
+use std::{io, ptr, thread, time::Duration};
+use tap::{check, Result};
+use workloads::SPIN;
+
+/// Enough that the workers' events together must take turns on the counters.
+const MOST_EVENTS: usize = 20;
+
+/// What the workers share.
+#[derive(Default)]
+pub struct Shared {
+    pub units: RwLock<Vec<Unit>>,
+    pub threads: RwLock<Vec<u32>>,
+    pub cpus: usize,
+    /// Software events stay out of such a round. The perf core does not revoke one that has been
+    /// in a group with a PMU's events, and then follows its pointer to the PMU that is gone.
+    pub may_unbind: bool,
+    pub operations: AtomicUsize,
+    pub opened: AtomicUsize,
+    pub refused: AtomicUsize,
+    pub records: AtomicUsize,
+}
+
+struct Held {
+    event: Event,
+    unit: Unit,
+    ring: Option<Ring>,
+    last_count: u64,
+}
+
+pub struct Worker {
+    random: Random,
+    held: Vec<Held>,
+}
+
+unsafe extern "C" {
+    fn fork() -> i32;
+    fn waitpid(child: i32, status: *mut i32, options: i32) -> i32;
+    safe fn _exit(status: i32) -> !;
+}
+
+impl Worker {
+    pub fn new(random: Random) -> Self {
+        Self {
+            random,
+            held: Vec::new(),
+        }
+    }
+
+    pub fn close_all(&mut self) {
+        self.held.clear();
+    }
+
+    pub fn run(&mut self, shared: &Shared, operations: usize) -> Result {
+        shared.threads.write().unwrap().push(system::thread_id());
+        for _ in 0..operations {
+            match self.random.below(10) {
+                0..3 => self.open(shared)?,
+                3..8 if !self.held.is_empty() => self.use_event(shared)?,
+                _ => self.work(shared)?,
+            }
+            shared.operations.fetch_add(1, Relaxed);
+        }
+        Ok(())
+    }
+
+    fn open(&mut self, shared: &Shared) -> Result {
+        let random = &mut self.random;
+        if self.held.len() == MOST_EVENTS {
+            self.held
+                .remove(random.below(MOST_EVENTS))
+                .inspect(shared)?;
+        }
+        let unit = random.pick(&shared.units.read().unwrap()).clone();
+        let mut attr = attributes::event(random, &unit, !shared.may_unbind);
+        let threads = shared.threads.read().unwrap().clone();
+        let target = attributes::target(random, unit.family, shared.cpus, &threads);
+        let result = match random.below(20) {
+            0..8 if !self.held.is_empty() => {
+                // The core refuses a sibling that differs in this, before any driver sees it.
+                let leader = &random.pick(&self.held).event;
+                attr.flags = (attr.flags & !flag::INHERIT) | (leader.attr().flags & flag::INHERIT);
+                attr.open_in(leader)
+            }
+            8 => system::as_user(|| attr.open(target)).and_then(|result| result),
+            _ => attr.open(target),
+        };
+        let Ok(event) = result else {
+            shared.refused.fetch_add(1, Relaxed);
+            // Or the round would be spent on a PMU that is away.
+            if !unit.pmu.path().exists() {
+                thread::sleep(Duration::from_millis(50));
+            }
+            return Ok(());
+        };
+        shared.opened.fetch_add(1, Relaxed);
+        let mut held = Held {
+            event,
+            unit,
+            ring: None,
+            last_count: 0,
+        };
+        if attr.sample_period != 0 && !random.one_in(4) {
+            held.map(random);
+        }
+        self.held.push(held);
+        Ok(())
+    }
+
+    fn use_event(&mut self, shared: &Shared) -> Result {
+        let random = &mut self.random;
+        let index = random.below(self.held.len());
+        let held = &mut self.held[index];
+        let event = &held.event;
+        let is_frequency = event.attr().flags & flag::FREQ != 0;
+        match random.below(20) {
+            0..3 => _ = event.enable(),
+            3..5 => _ = event.disable(),
+            5 => _ = event.enable_group(),
+            6 => _ = event.disable_group(),
+            7..10 => _ = event.set_period(attributes::pace(random, is_frequency)),
+            10 => _ = event.refresh(random.below(4) as u32),
+            11 => {
+                _ = event.reset();
+                held.last_count = 0;
+            }
+            12 => {
+                _ = event.reset_group();
+                self.held.iter_mut().for_each(|held| held.last_count = 0);
+            }
+            13 => held.map(random),
+            14..16 => self.held.remove(index).inspect(shared)?,
+            _ => held.inspect(shared)?,
+        }
+        Ok(())
+    }
+
+    /// Gives the events something to count, and somewhere to go.
+    fn work(&mut self, shared: &Shared) -> io::Result<()> {
+        let random = &mut self.random;
+        let turns = random.below(5000) as u32;
+        let is_pcie = |unit: &Unit| unit.family == Family::Pcie;
+        match random.below(40) {
+            0..3 => spin_in_child(turns)?,
+            3..6 => thread::scope(|scope| _ = scope.spawn(|| SPIN.run(turns))),
+            6 => _ = Command::new("true").status()?,
+            // The CPU may be off line.
+            7..12 => _ = system::pin_to(random.below(shared.cpus)),
+            12..14 => system::unpin()?,
+            14..22 => thread::sleep(Duration::from_micros(random.below(2000) as u64)),
+            22..26 if shared.units.read().unwrap().iter().any(is_pcie) => machine::read_disk()?,
+            _ => SPIN.run(turns),
+        }
+        Ok(())
+    }
+}
+
+fn spin_in_child(turns: u32) -> io::Result<()> {
+    // SAFETY: The child takes no lock and allocates nothing.
+    match unsafe { fork() } {
+        -1 => return Err(io::Error::last_os_error()),
+        0 => {
+            SPIN.run(turns);
+            _exit(0)
+        }
+        // SAFETY: The status may be null.
+        child => unsafe { waitpid(child, ptr::null_mut(), 0) },
+    };
+    Ok(())
+}
+
+impl Held {
+    fn map(&mut self, random: &mut Random) {
+        self.ring = None;
+        self.ring = self.event.map(1 << random.below(3)).ok();
+    }
+
+    fn inspect(&mut self, shared: &Shared) -> Result {
+        let attr = *self.event.attr();
+        let records = self.ring.as_mut().map(Ring::records).unwrap_or_default();
+        shared.records.fetch_add(records.len(), Relaxed);
+        // A revoked event, or a pinned one without a counter, has no value.
+        let Ok(reading) = self.event.read() else {
+            return Ok(());
+        };
+        // The lab's CPUs count at most one event in a nanosecond; a false wrap adds 2^32.
+        let most = match self.unit.family {
+            Family::Pcie => 1 << 48,
+            _ => reading.time_running + (1 << 28),
+        };
+        let least = std::mem::replace(&mut self.last_count, reading.count);
+        let is_own = attr.read_format & perf_event::read_format::GROUP == 0;
+        check(
+            reading.count <= most && (reading.count >= least || !is_own),
+            format_args!("{reading:?} came after a count of {least}, from {attr:x?}"),
+        )?;
+        for record in records {
+            if let (Record::Sample(sample), 1..) = (record, attr.sample_type & sample::PERIOD) {
+                check(
+                    (1..1 << 40).contains(&sample.period),
+                    format_args!("a sample has a period of {}, from {attr:x?}", sample.period),
+                )?;
+            }
+        }
+        Ok(())
+    }
+}
