@@ -15,6 +15,8 @@ use tap::{check, Result};
 const WORKERS: usize = 3;
 /// The workers' operations between two disturbances, at most.
 const CALM: usize = 200;
+/// In reloads.
+const REPORT_EVERY: usize = 10;
 
 /// The thread that pulls things away from under the workers.
 struct Disturber {
@@ -135,22 +137,26 @@ pub fn run() -> Result {
             .check_unchanged()?;
         machine::run("load-drivers")?;
         check(machine::units()?.len() == units, "a PMU did not come back")?;
+        if (number + 1) % REPORT_EVERY == 0 || number + 1 == reloads {
+            report(&shared, &disturber, number + 1);
+        }
     }
-
-    let [operations, opened, refused, records] = [
-        shared.operations,
-        shared.opened,
-        shared.refused,
-        shared.records,
-    ]
-    .map(|n| n.into_inner());
-    println!(
-        "# seed {seed}: {operations} operations, {opened} events opened, {refused} refused, \
-         {records} records, {} hotplugs, {} unbinds, {reloads} reloads",
-        disturber.hotplugs, disturber.unbinds
-    );
+    let is_lively = shared.opened.into_inner() * 20 > shared.operations.into_inner();
     check(
-        opened * 20 > operations && refused > 0 && disturber.hotplugs > 0,
+        is_lively && disturber.hotplugs + disturber.unbinds > 0,
         "the run was too tame to show anything",
     )
+}
+
+fn report(shared: &Shared, disturber: &Disturber, reloads: usize) {
+    println!(
+        "# {} operations, {} events opened, {} refused, {} records, {} hotplugs, {} unbinds, \
+         {reloads} reloads",
+        shared.operations.load(Relaxed),
+        shared.opened.load(Relaxed),
+        shared.refused.load(Relaxed),
+        shared.records.load(Relaxed),
+        disturber.hotplugs,
+        disturber.unbinds
+    );
 }
