@@ -113,6 +113,7 @@
 //!     description: "An example PMU",
 //!     license: "GPL",
 //! }
+//! # fn main() {}
 //! ```
 
 pub mod api;

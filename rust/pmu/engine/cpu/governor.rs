@@ -3,7 +3,7 @@
 //! Keeps overflow interrupts from taking over a CPU.
 //!
 //! The core throttles events by the samples that reach `perf_event_overflow`. Any other interrupt
-//! is charged to a [budget](crate::logic::budget), and a CPU that is over it has its interrupts
+//! is charged to a [budget], and a CPU that is over it has its interrupts
 //! held back for a while. The counters run on, so counts and weights lose nothing.
 
 use super::{polling, CpuEngine, CpuHardware};
