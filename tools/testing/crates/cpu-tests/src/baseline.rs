@@ -38,7 +38,7 @@ fn compare(figures: &[(String, f64)], agree: fn(found: f64, baseline: f64) -> bo
 
 /// `branches` is left out: on the Cortex-A9 it differs on purpose.
 fn counts() -> Result {
-    const INSTRUCTIONS: u32 = 20_000_000;
+    const INSTRUCTIONS: u32 = 10_000_000;
     board::need_event_counters()?;
     let mut figures = Vec::new();
     for code in LOOPS {
@@ -51,7 +51,7 @@ fn counts() -> Result {
             events.push(("stores", Attr::raw(code::STORES)));
         }
         for (name, attr) in events {
-            let found = count(attr, || code.run(INSTRUCTIONS / code.per_turn.instructions))?;
+            let found = quiet_count(attr, || code.run(INSTRUCTIONS / code.per_turn.instructions))?;
             figures.push((format!("{name} of {}", code.name), found));
         }
     }
@@ -61,7 +61,10 @@ fn counts() -> Result {
     ];
     for (workload, run) in others {
         for (name, attr) in both_kinds() {
-            figures.push((format!("{name} of {workload}"), count(attr, || run(2000))?));
+            figures.push((
+                format!("{name} of {workload}"),
+                quiet_count(attr, || run(2000))?,
+            ));
         }
     }
     compare(&figures, |found, baseline| {

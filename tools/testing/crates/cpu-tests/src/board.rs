@@ -114,6 +114,14 @@ pub fn counts_by_mode() -> Result<bool> {
     Ok(core()?.has_mode_filter || hooked)
 }
 
+/// Skips the test unless a count can be split by mode to within 1%.
+pub fn need_exact_modes() -> Result {
+    need_event_counters()?;
+    require(counts_by_mode()?, "a mode filter or the entry hook")?;
+    let slow_entry = lab_has("KERNEL", "debug") && !core()?.has_mode_filter;
+    require(!slow_entry, "entry code without lock checking")
+}
+
 /// Skips the test unless the event counters work. Returns their number.
 pub fn need_event_counters() -> Result<usize> {
     require(!is_gated(), "event counters")?;

@@ -25,7 +25,7 @@ pub const TESTS: &[Test] = &[
 const WORK: u32 = 50_000_000;
 
 fn per_turn(what: &str, attr: Attr, code: Loop, turns: u32, each: u32) -> Result {
-    let found = count(attr, || code.run(turns))?;
+    let found = quiet_count(attr, || code.run(turns))?;
     let what = format!("{what} of {}", code.name);
     within(what, found, f64::from(turns) * f64::from(each), 1.0)
 }

@@ -19,7 +19,7 @@ pub const TESTS: &[Test] = &[
     ("groups/pinned-without-a-counter", pinned_without_a_counter),
 ];
 
-const WORK: u32 = 20_000_000;
+const WORK: u32 = 200_000_000;
 
 /// Events that every core has. They differ, so they cannot share a counter.
 fn distinct_events() -> impl Iterator<Item = Attr> {

@@ -58,9 +58,11 @@ fn pending_overflow() -> Result {
         let mut ring = event.map(1)?;
         let count = during(&event, || spin(work))?.count;
         if count > PERIOD.into() && ring.samples()?.is_empty() {
-            pending += 1;
-            during(&event, || spin(PERIOD / 4))?;
-            delivered += ring.samples()?.len();
+            // A long tick can bring the second overflow about, which would prove nothing.
+            if during(&event, || spin(PERIOD / 4))?.count < 2 * u64::from(PERIOD) {
+                pending += 1;
+                delivered += ring.samples()?.len();
+            }
         }
     }
     check(pending > 0, "no overflow was ever left pending")?;

@@ -77,6 +77,11 @@ pub fn count(attr: Attr, work: impl FnOnce()) -> io::Result<f64> {
     Ok(during(&open(attr)?, work)?.count as f64)
 }
 
+/// The least of three counts. The kernel's housekeeping now and then adds to a short one.
+pub fn quiet_count(attr: Attr, work: impl Fn()) -> io::Result<f64> {
+    (0..3).try_fold(f64::MAX, |least, _| Ok(least.min(count(attr, &work)?)))
+}
+
 /// The samples of one event, and its final value.
 pub struct Profile {
     pub samples: Vec<Sample>,

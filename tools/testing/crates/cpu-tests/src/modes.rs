@@ -29,9 +29,8 @@ const ROUNDS: u32 = 300;
 const TURNS: u32 = 4001;
 
 fn counts() -> Result {
-    const ENTRIES: u32 = 2000;
-    board::need_event_counters()?;
-    require(board::counts_by_mode()?, "a mode filter or the entry hook")?;
+    const ENTRIES: u32 = 8000;
+    board::need_exact_modes()?;
     let workloads: [(_, fn(u32)); 2] = [
         ("system calls", workloads::system_calls),
         ("page faults", workloads::page_faults),

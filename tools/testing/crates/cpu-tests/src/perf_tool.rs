@@ -188,8 +188,7 @@ fn stat_branches() -> Result {
 }
 
 fn stat_by_mode() -> Result {
-    board::need_event_counters()?;
-    require(board::counts_by_mode()?, "a mode filter or the entry hook")?;
+    board::need_exact_modes()?;
     let events = "instructions:u,instructions:k,instructions";
     let rows = Perf::new(0)?.stat(events, "system-calls 20000")?;
     let count = |event| row(&rows, event)?.number(Row::COUNT);

@@ -54,20 +54,23 @@ fn in_step_with_the_period() -> Result {
     })
 }
 
-/// Two loops take the same time, and one has ten times the other's branches.
+/// Two loops take the same time, and one has ten times the other's branches. The ticks that
+/// interrupt them have branches too, so a counting event supplies the truth.
 fn weighted_by_events() -> Result {
     board::need_a9_events()?;
     each(
         [branches().frequency(1000), branches().period(100_003)],
         |attr| {
-            let (mut sparse, mut dense) = (0.0, 0.0);
+            let (sparse, dense) = (open(branches())?, open(branches())?);
             let profile = Profile::of(attr, || {
-                for _ in 0..3 {
-                    sparse += SPIN.run_for(millis(100)) as f64;
-                    dense += TIGHT.run_for(millis(100)) as f64;
+                for (code, event) in [(SPIN, &sparse), (TIGHT, &dense)].repeat(3) {
+                    during(event, || _ = code.run_for(millis(100))).expect("the event works");
                 }
             })?;
-            let share = profile.weight_in(TIGHT) / profile.weight();
+            let (sparse, dense) = (sparse.count()? as f64, dense.count()? as f64);
+            at_least("dense / sparse", dense / sparse, 4.0)?;
+            let in_dense = profile.weight_in(TIGHT);
+            let share = in_dense / (in_dense + profile.weight_in(SPIN));
             within_2_points("the dense loop's share", share, dense / (dense + sparse))
         },
     )
