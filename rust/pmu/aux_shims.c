@@ -2,6 +2,7 @@
 /* Shims for the AUX buffer and the address filters. */
 
 #include <linux/capability.h>
+#include <linux/io.h>
 #include <linux/module.h>
 #include <linux/uaccess.h>
 
@@ -30,6 +31,12 @@ unsigned int rust_pmu_address_ranges(struct perf_event *event,
 	return count;
 }
 EXPORT_SYMBOL_GPL(rust_pmu_address_ranges);
+
+void rust_pmu_read_fifo(const void __iomem *fifo, u32 *words, size_t count)
+{
+	readsl(fifo, words, count);
+}
+EXPORT_SYMBOL_GPL(rust_pmu_read_fifo);
 
 unsigned long rust_pmu_user_address_limit(void)
 {

@@ -26,7 +26,7 @@ use kernel::{
 use path::Path;
 use recorder::Recorder;
 use rust_pmu::{
-    api::{amba, DeviceFiles, Features, Instance, Registration},
+    api::{amba, Features, Instance, Registration},
     Sysfs,
 };
 
@@ -65,7 +65,6 @@ impl Drop for Name {
 
 struct CsEtm<'bound> {
     _pmu: Registration<Recorder<'bound>>,
-    _ptm_files: KVec<DeviceFiles<'bound>>,
     _name: Name,
 }
 
@@ -84,14 +83,6 @@ impl amba::Driver for SinkDriver {
         etb.enable_optional_clock(BUS_CLOCK)?;
         let (device, path) = (etb.device(), Path::to(etb)?);
 
-        let mut ptm_files = KVec::new();
-        for source in &path.sources {
-            let (mut files, ptm) = (Sysfs::default(), &source.ptm);
-            for (file, value) in [("etmidr", ptm.identification), ("etmccer", ptm.extensions)] {
-                files.add(Some(c"mgmt"), fmt!("{file}"), fmt!("{value:#x}"))?;
-            }
-            ptm_files.push(files.attach(source.device)?, GFP_KERNEL)?;
-        }
         let mut sysfs = Sysfs::default();
         sysfs.format(recorder::FORMAT)?;
         let sink = recorder::SINK_ID;
@@ -111,7 +102,6 @@ impl amba::Driver for SinkDriver {
         dev_info!(device, "cs_etm: {ptms} PTM(s), {bytes} bytes of buffer\n");
         Ok(CsEtm {
             _pmu: pmu,
-            _ptm_files: ptm_files,
             _name: name,
         })
     }
@@ -126,6 +116,9 @@ impl amba::Driver for PathDriver {
     type Data<'bound> = ();
 
     const ID_TABLE: &'static dyn IdTable<amba::DeviceId, ()> = &PATH_TABLE;
+
+    // Unbinding one of these would unbind the ETB, and binding it again would not undo that.
+    const BIND_FILES: bool = false;
 
     fn probe(device: amba::Device<'_>) -> Result {
         device.enable_optional_clock(BUS_CLOCK)

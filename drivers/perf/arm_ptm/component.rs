@@ -6,7 +6,7 @@ use kernel::{
     io::{Io, Mmio, Region},
     prelude::*,
 };
-use rust_pmu::api::amba;
+use rust_pmu::api::{amba, aux::Output};
 
 const SIZE: usize = 0x1000;
 
@@ -50,6 +50,12 @@ impl<'a> Component<'a> {
     #[inline(always)]
     pub(crate) fn write(&self, register: usize, value: u32) {
         self.0.relaxed().write32(value, register & (SIZE - 4));
+    }
+
+    /// Reads a register `count` times, into `output`.
+    #[inline]
+    pub(crate) fn copy_out<const REGISTER: usize>(&self, output: &mut Output<'_>, count: usize) {
+        output.write_from_fifo::<REGISTER, SIZE>(self.0, count);
     }
 
     /// Returns whether `bit` of `register` has become `set` in time.

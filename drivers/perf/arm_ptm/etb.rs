@@ -4,7 +4,7 @@
 
 use crate::{component::Component, pace};
 use kernel::prelude::*;
-use rust_pmu::api::amba;
+use rust_pmu::api::{amba, aux::Output};
 
 pub(crate) const ID: amba::DeviceId = amba::DeviceId::new(0xb_b907);
 
@@ -97,9 +97,9 @@ impl<'a> Etb<'a> {
         })
     }
 
-    #[inline]
-    pub(crate) fn next_word(&self) -> u32 {
-        self.registers.read(READ_DATA)
+    /// Moves the oldest `words` of a stopped buffer to `output`.
+    pub(crate) fn copy_out(&self, output: &mut Output<'_>, words: usize) {
+        self.registers.copy_out::<READ_DATA>(output, words);
     }
 
     /// Returns how full the buffer was, out of [`pace::FULL`].

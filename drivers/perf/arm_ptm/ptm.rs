@@ -5,7 +5,10 @@
 use crate::component::Component;
 use core::ops::Range;
 use kernel::{cpu::CpuId, prelude::*};
-use rust_pmu::api::{amba, aux::MAX_RANGES};
+use rust_pmu::{
+    api::{amba, aux::MAX_RANGES},
+    Sysfs,
+};
 
 pub(crate) const ID: amba::DeviceId = amba::DeviceId::new(0xb_b950);
 
@@ -47,10 +50,6 @@ pub(crate) struct Settings {
 pub(crate) struct Ptm<'a> {
     registers: Component<'a>,
     trace_id: u32,
-    /// `ETMIDR`, which tells perf the protocol.
-    pub(crate) identification: u32,
-    /// `ETMCCER`.
-    pub(crate) extensions: u32,
 }
 
 impl<'a> Ptm<'a> {
@@ -60,11 +59,18 @@ impl<'a> Ptm<'a> {
             dev_err!(device.device(), "fewer than {MAX_RANGES} address ranges\n");
             return Err(ENODEV);
         }
+
+        // perf chooses its decoder by these.
+        let mut files = Sysfs::default();
+        for (name, register) in [("etmidr", IDENTIFICATION), ("etmccer", EXTENSIONS)] {
+            let value = registers.read(register);
+            files.add(Some(c"mgmt"), fmt!("{name}"), fmt!("{value:#x}"))?;
+        }
+        device.add_files(files)?;
+
         let this = Self {
             // What perf assumes unless it is told otherwise.
             trace_id: 0x10 + 2 * cpu.as_u32(),
-            identification: registers.read(IDENTIFICATION),
-            extensions: registers.read(EXTENSIONS),
             registers,
         };
         this.power_down();

@@ -33,10 +33,10 @@ pub(crate) const FORMAT: &[(&str, &str)] =
 pub(crate) const SINK_ID: u64 = 1;
 
 /// Four frame synchronisations reset a decoder, also one that does not heed records.
-const GAP_FRAME: [u32; FRAME_WORDS] = [0x7fff_ffff; FRAME_WORDS];
+const GAP_FRAME: [u32; FRAME_WORDS] = [0x7fff_ffff_u32.to_le(); FRAME_WORDS];
 
 /// A frame of no source. perf can drop the end of a record's last frame, so that one is spare.
-const PADDING_FRAME: [u32; FRAME_WORDS] = [1, 0, 0, 0];
+const PADDING_FRAME: [u32; FRAME_WORDS] = [1_u32.to_le(), 0, 0, 0];
 
 pub(crate) struct Recorder<'a> {
     pub(crate) path: Path<'a>,
@@ -56,11 +56,6 @@ pub(crate) struct State {
     pace: Pace,
     /// Whether the last record was cut short, for want of room in the AUX buffer.
     cut_short: bool,
-}
-
-fn write_frame(output: &mut Output<'_>, frame: [u32; FRAME_WORDS]) {
-    let mut words = frame.into_iter();
-    output.write(FRAME_WORDS, || words.next().unwrap_or(0));
 }
 
 impl State {
@@ -83,10 +78,10 @@ impl State {
             output.flag(Flag::Partial);
         }
         if capture.after_gap || self.cut_short {
-            write_frame(output, GAP_FRAME);
+            output.write(&GAP_FRAME);
         }
-        output.write(words, || etb.next_word());
-        write_frame(output, PADDING_FRAME);
+        etb.copy_out(output, words);
+        output.write(&PADDING_FRAME);
         self.cut_short = cut_short;
     }
 }

@@ -4,16 +4,17 @@
 //!
 //! C header: [`include/linux/amba/bus.h`](srctree/include/linux/amba/bus.h)
 
-use super::{graph::raw_node, raw_device};
+use super::{graph::raw_node, raw_device, sysfs::Groups, Sysfs};
 use crate::bindings;
 use core::{marker::PhantomData, mem::offset_of, ptr};
 use kernel::{
     device::{self, property::FwNode, Bound},
     device_id::{IdTable, RawDeviceId},
-    driver,
+    devres, driver,
     error::{from_err_ptr, from_result, to_result},
     io::{Mmio, MmioRaw, Region},
     prelude::*,
+    sync::aref::ARef,
     types::Opaque,
 };
 
@@ -91,6 +92,19 @@ impl<'bound> Device<'bound> {
         to_result(unsafe { bindings::rust_pmu_enable_optional_clock(device, name.as_char_ptr()) })
     }
 
+    /// Adds files to the device's directory, for as long as it is in the driver's hands.
+    pub fn add_files(self, files: Sysfs) -> Result {
+        let (device, mut groups) = (self.device(), files.into_groups()?);
+        // SAFETY: The device is in sysfs. The groups are on the heap, and stay until removed.
+        to_result(unsafe { bindings::device_add_groups(raw_device(device), groups.as_raw()) })?;
+        // INVARIANT: They have just been added, and the device stays bound for longer than its owner.
+        let files = Files {
+            device: device.into(),
+            groups,
+        };
+        devres::register(self.owner, files, GFP_KERNEL)
+    }
+
     /// Returns the device at `node`. From now on, unbinding that unbinds this one first.
     ///
     /// Fails with `ENODEV` if it is no `id`, and with `EPROBE_DEFER` if it has no driver yet or if
@@ -106,6 +120,21 @@ impl<'bound> Device<'bound> {
     }
 }
 
+/// # Invariants
+///
+/// `groups` have been added to `device`, which is still in sysfs.
+struct Files {
+    device: ARef<device::Device>,
+    groups: Groups,
+}
+
+impl Drop for Files {
+    fn drop(&mut self) {
+        // SAFETY: By the invariant. It waits for those who are reading the files.
+        unsafe { bindings::device_remove_groups(raw_device(&self.device), self.groups.as_raw()) };
+    }
+}
+
 /// A driver for AMBA devices. Register it as a [`driver::Registration`] of its [`Adapter`].
 pub trait Driver {
     /// What is kept for a device. It is dropped while the registers can still be reached.
@@ -113,6 +142,9 @@ pub trait Driver {
 
     /// The parts that it drives.
     const ID_TABLE: &'static dyn IdTable<DeviceId, ()>;
+
+    /// Whether sysfs has the files `bind` and `unbind` for it.
+    const BIND_FILES: bool = true;
 
     /// Takes a device.
     fn probe(device: Device<'_>) -> Result<Self::Data<'_>>;
@@ -150,6 +182,7 @@ unsafe impl<T: Driver> driver::RegistrationOps for Adapter<T> {
         // SAFETY: The struct is pinned and not shared yet, and all that it is given is static.
         to_result(unsafe {
             (*driver).drv.name = name.as_char_ptr();
+            (*driver).drv.suppress_bind_attrs = !T::BIND_FILES;
             (*driver).probe = Some(Self::probe);
             (*driver).remove = Some(Self::remove);
             (*driver).id_table = T::ID_TABLE.as_ptr().cast();

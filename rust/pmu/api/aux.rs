@@ -9,6 +9,7 @@ use super::{Event, Pmu};
 use crate::bindings;
 use core::{mem::MaybeUninit, ops::Range, ptr};
 use kernel::{
+    io::{IoBackend, Mmio, MmioBackend, Region},
     page::PAGE_SIZE,
     prelude::*,
     sync::barrier::{smp_mb, Write},
@@ -137,25 +138,50 @@ impl Output<'_> {
         self.room
     }
 
-    /// Appends `count` words from `source`, or as many as fit.
+    /// Takes room for `count` words, or as many as fit. Calls `fill` with each piece of that which
+    /// lies in one page. User space can reach those pages too, so no reference is made.
     #[inline]
-    pub fn write(&mut self, count: usize, mut source: impl FnMut() -> u32) {
+    fn append(&mut self, count: usize, mut fill: impl FnMut(*mut u32, usize)) {
         let mut left = count.min(self.room);
         while left != 0 {
             let page = (self.next / PAGE_WORDS) & (self.buffer.count - 1);
             let first = self.next % PAGE_WORDS;
             let words = left.min(PAGE_WORDS - first);
-            // SAFETY: By the invariant of `Buffer`, the list has that many entries.
-            let page = unsafe { *self.buffer.pages.add(page) };
-            for index in first..first + words {
-                // SAFETY: The word is in the page, which the open handle keeps. User space can
-                // reach it too, so no reference is made.
-                unsafe { page.add(index).write_volatile(source()) };
-            }
+            // SAFETY: By the invariants, the page is in the list and the open handle keeps it.
+            fill(unsafe { (*self.buffer.pages.add(page)).add(first) }, words);
             self.next += words;
             self.room -= words;
             left -= words;
         }
+    }
+
+    /// Appends `words`, or as many as fit.
+    #[inline]
+    pub fn write(&mut self, words: &[u32]) {
+        let mut source = words.iter();
+        self.append(words.len(), |piece, count| {
+            for (index, word) in (0..count).zip(&mut source) {
+                // SAFETY: The piece has `count` words.
+                unsafe { piece.add(index).write_volatile(*word) };
+            }
+        });
+    }
+
+    /// Appends what `count` reads of the 32-bit register at `OFFSET` give, or as many as fit.
+    #[inline]
+    pub fn write_from_fifo<const OFFSET: usize, const SIZE: usize>(
+        &mut self,
+        registers: Mmio<'_, Region<SIZE>>,
+        count: usize,
+    ) {
+        const { assert!(OFFSET % WORD == 0 && OFFSET + WORD <= SIZE) };
+        let fifo = MmioBackend::as_ptr(registers)
+            .cast::<c_void>()
+            .wrapping_byte_add(OFFSET);
+        // SAFETY: The register is in the mapping and aligned, and the piece has `count` words.
+        self.append(count, |piece, count| unsafe {
+            bindings::rust_pmu_read_fifo(fifo, piece, count)
+        });
     }
 
     /// Sets a flag in the record. With one, even an empty record is sent.

@@ -35,7 +35,7 @@ pub use cpu::{Cpu, IrqsOff, Word};
 pub use event::{Event, NewEvent};
 pub use hotplug::{CpusLocked, Hotplug, HotplugHandler};
 pub use pmu::{Features, Instance, Pmu, Registration};
-pub use sysfs::{DeviceFiles, Sysfs};
+pub use sysfs::Sysfs;
 
 /// Returns the C device. The kernel crate keeps its own accessor private.
 #[inline]

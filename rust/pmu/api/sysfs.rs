@@ -2,18 +2,10 @@
 
 //! A PMU's read-only files in sysfs.
 
-use super::{raw_device, Word};
+use super::Word;
 use crate::bindings;
 use core::ptr;
-use kernel::{
-    device::{Bound, Device},
-    error::to_result,
-    fmt,
-    prelude::*,
-    str::CString,
-    sync::Arc,
-    types::Opaque,
-};
+use kernel::{fmt, prelude::*, str::CString, sync::Arc, types::Opaque};
 
 enum Content {
     Text(CString),
@@ -117,15 +109,6 @@ impl Sysfs {
         self.add(Some(c"caps"), fmt!("{name}"), text)
     }
 
-    /// Gives the files to a device that is not the PMU.
-    pub fn attach(self, device: &Device<Bound>) -> Result<DeviceFiles<'_>> {
-        let mut groups = self.into_groups()?;
-        // SAFETY: The device is in sysfs. The groups are on the heap, and stay until removed.
-        to_result(unsafe { bindings::device_add_groups(raw_device(device), groups.as_raw()) })?;
-        // INVARIANT: They have just been added.
-        Ok(DeviceFiles { device, groups })
-    }
-
     pub(super) fn into_groups(self) -> Result<Groups> {
         let files = self.files;
         let directories = || {
@@ -191,22 +174,5 @@ unsafe impl Sync for Groups {}
 impl Groups {
     pub(super) fn as_raw(&mut self) -> *mut *const bindings::attribute_group {
         self.list.as_mut_ptr()
-    }
-}
-
-/// Keeps files in a device's directory.
-///
-/// # Invariants
-///
-/// `groups` have been added to `device`.
-pub struct DeviceFiles<'a> {
-    device: &'a Device<Bound>,
-    groups: Groups,
-}
-
-impl Drop for DeviceFiles<'_> {
-    fn drop(&mut self) {
-        // SAFETY: By the invariant. It waits for those who are reading the files.
-        unsafe { bindings::device_remove_groups(raw_device(self.device), self.groups.as_raw()) };
     }
 }
