@@ -13,6 +13,7 @@
 //! ```
 
 mod attr;
+mod aux;
 mod event;
 mod kernel_log;
 mod pmu;
@@ -22,6 +23,7 @@ mod sys;
 pub mod system;
 
 pub use attr::{flag, hardware, kind, read_format, sample, software, Attr};
+pub use aux::{Aux, Chunk};
 pub use event::{Event, Reading, Target};
 pub use kernel_log::KernelLog;
 pub use pmu::Pmu;

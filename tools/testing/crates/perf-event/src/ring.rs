@@ -7,8 +7,8 @@ use std::os::fd::AsRawFd;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::{io, ptr, slice};
 
-const READ_WRITE: i32 = 3;
-const SHARED: i32 = 1;
+pub(crate) const READ_WRITE: i32 = 3;
+pub(crate) const SHARED: i32 = 1;
 
 /// Offsets in `struct perf_event_mmap_page`.
 const DATA_HEAD: usize = 1024;
@@ -97,7 +97,7 @@ impl Ring {
             .collect()
     }
 
-    fn control(&self, offset: usize) -> &AtomicU64 {
+    pub(crate) fn control(&self, offset: usize) -> &AtomicU64 {
         // SAFETY: The offsets are those of aligned words in the control page.
         unsafe { AtomicU64::from_ptr(self.base.add(offset).cast()) }
     }

@@ -5,6 +5,7 @@
 use crate::machine::{Family, Unit};
 use crate::random::Random;
 use perf_event::{flag, hardware, kind, read_format, sample, software, Attr, Target};
+use std::ffi::CString;
 
 /// Flags, each with the number of events among which one has it.
 const FLAGS: [(u64, usize); 14] = [
@@ -119,7 +120,18 @@ fn pcie_event(random: &mut Random, unit: &Unit) -> Attr {
 fn trace_event(random: &mut Random, unit: &Unit) -> Attr {
     let option = 1 << random.below(32);
     let attr = unit.pmu.attr(if random.one_in(4) { option } else { 0 });
-    attr.with(flag::EXCLUDE_KERNEL).period(1)
+    attr.with(random.bits() & flag::EXCLUDE_KERNEL).period(1)
+}
+
+/// Up to one range more than a PTM has, each anywhere in memory or in the running program.
+pub fn address_filter(random: &mut Random) -> CString {
+    let range = |_| {
+        let (start, size) = (random.wild() as u32, random.wild() as u32);
+        let file = random.pick(&["", "@/proc/self/exe"]);
+        format!("filter {start:#x}/{size:#x}{file} ")
+    };
+    let ranges: Vec<String> = (0..5).map(range).collect();
+    CString::new(ranges[..random.below(6)].concat()).expect("it has no NUL")
 }
 
 fn spoil(random: &mut Random, attr: &mut Attr) {

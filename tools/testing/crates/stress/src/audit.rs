@@ -3,7 +3,7 @@
 //! Checks that the drivers still work, and have left nothing behind.
 
 use crate::machine::{self, Family};
-use perf_event::{hardware, sample, system, Attr, Event, Pmu, Target};
+use perf_event::{flag, hardware, sample, system, Attr, Event, Pmu, Target};
 use std::{fs, io, thread, time::Duration};
 use tap::{check, Result, Stop};
 use workloads::SPIN;
@@ -86,7 +86,7 @@ pub fn check_health() -> Result {
                 system::unpin()?;
             }
             Family::Pcie => check_pcie(&unit.pmu)?,
-            Family::Trace => {}
+            Family::Trace => check_trace(&unit.pmu)?,
         }
     }
     Ok(())
@@ -117,6 +117,17 @@ fn check_cpu(pmu: &Pmu) -> Result {
         check(event.count()? > 0, "a counter stands still")?;
     }
     check(ring.samples()?.len() >= 3, "samples no longer come")
+}
+
+fn check_trace(pmu: &Pmu) -> Result {
+    let attr = pmu.attr(0).with(flag::DISABLED | flag::EXCLUDE_KERNEL);
+    let event = attr.open(Target::ThisThread)?;
+    let mut aux = event.map_aux(4, false)?;
+    event.enable()?;
+    SPIN.run(1000);
+    event.disable()?;
+    let traced = aux.chunks().iter().any(|chunk| chunk.bytes > 0);
+    check(traced, "trace no longer comes")
 }
 
 fn check_pcie(pmu: &Pmu) -> Result {

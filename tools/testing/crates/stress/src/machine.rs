@@ -74,7 +74,7 @@ pub struct Binding {
 }
 
 impl Binding {
-    /// The devices that the modules' drivers hold now.
+    /// The devices that the modules' drivers hold now, and can give up.
     pub fn all() -> io::Result<Vec<Self>> {
         let mut bindings = Vec::new();
         for module in modules() {
@@ -82,6 +82,9 @@ impl Binding {
             let drivers = fs::read_dir(format!("/sys/module/{module}/drivers"));
             for driver in drivers.into_iter().flatten() {
                 let driver = fs::canonicalize(driver?.path())?;
+                if !driver.join("unbind").exists() {
+                    continue;
+                }
                 for entry in fs::read_dir(&driver)? {
                     let entry = entry?;
                     if entry.path().join("driver").exists() {

@@ -126,6 +126,7 @@ pub fn run() -> Result {
         if shared.may_unbind && number + 1 < reloads {
             // The workers carry their revoked events over to the new modules.
             Binding::all()?.iter().try_for_each(Binding::unbind)?;
+            workers.iter_mut().for_each(Worker::unmap_trace);
         } else {
             workers.iter_mut().for_each(Worker::close_all);
             audit::check_health()?;
@@ -150,12 +151,13 @@ pub fn run() -> Result {
 
 fn report(shared: &Shared, disturber: &Disturber, reloads: usize) {
     println!(
-        "# {} operations, {} events opened, {} refused, {} records, {} hotplugs, {} unbinds, \
-         {reloads} reloads",
+        "# {} operations, {} events opened, {} refused, {} records, {} bytes of trace, \
+         {} hotplugs, {} unbinds, {reloads} reloads",
         shared.operations.load(Relaxed),
         shared.opened.load(Relaxed),
         shared.refused.load(Relaxed),
         shared.records.load(Relaxed),
+        shared.trace_bytes.load(Relaxed),
         disturber.hotplugs,
         disturber.unbinds
     );

@@ -6,7 +6,7 @@
 
 use crate::machine::{self, Family, Unit};
 use crate::{attributes, random::Random};
-use perf_event::{flag, sample, system, Event, Record, Ring};
+use perf_event::{flag, sample, system, Aux, Event, Record, Ring};
 use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::RwLock;
@@ -30,12 +30,14 @@ pub struct Shared {
     pub opened: AtomicUsize,
     pub refused: AtomicUsize,
     pub records: AtomicUsize,
+    pub trace_bytes: AtomicUsize,
 }
 
 struct Held {
     event: Event,
     unit: Unit,
     ring: Option<Ring>,
+    aux: Option<Aux>,
     last_count: u64,
 }
 
@@ -60,6 +62,11 @@ impl Worker {
 
     pub fn close_all(&mut self) {
         self.held.clear();
+    }
+
+    /// An AUX mapping holds the library's module, even when its event has been revoked.
+    pub fn unmap_trace(&mut self) {
+        self.held.iter_mut().for_each(|held| held.aux = None);
     }
 
     pub fn run(&mut self, shared: &Shared, operations: usize) -> Result {
@@ -109,6 +116,7 @@ impl Worker {
             event,
             unit,
             ring: None,
+            aux: None,
             last_count: 0,
         };
         if attr.sample_period != 0 && !random.one_in(4) {
@@ -140,6 +148,7 @@ impl Worker {
                 self.held.iter_mut().for_each(|held| held.last_count = 0);
             }
             13 => held.map(random),
+            16 if held.aux.is_some() => _ = event.set_filter(&attributes::address_filter(random)),
             14..16 => self.held.remove(index).inspect(shared)?,
             _ => held.inspect(shared)?,
         }
@@ -182,7 +191,14 @@ fn spin_in_child(turns: u32) -> io::Result<()> {
 
 impl Held {
     fn map(&mut self, random: &mut Random) {
-        self.ring = None;
+        (self.ring, self.aux) = (None, None);
+        if self.unit.family == Family::Trace && !random.one_in(8) {
+            self.aux = self
+                .event
+                .map_aux(1 << random.below(3), random.one_in(4))
+                .ok();
+            return;
+        }
         self.ring = self.event.map(1 << random.below(3)).ok();
     }
 
@@ -190,6 +206,13 @@ impl Held {
         let attr = *self.event.attr();
         let records = self.ring.as_mut().map(Ring::records).unwrap_or_default();
         shared.records.fetch_add(records.len(), Relaxed);
+        for chunk in self.aux.as_mut().map(Aux::chunks).unwrap_or_default() {
+            shared.trace_bytes.fetch_add(chunk.bytes as usize, Relaxed);
+            check(
+                chunk.bytes % 16 == 0,
+                format_args!("{chunk:?} is not whole frames"),
+            )?;
+        }
         // A revoked event, or a pinned one without a counter, has no value.
         let Ok(reading) = self.event.read() else {
             return Ok(());
