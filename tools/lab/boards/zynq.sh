@@ -11,7 +11,7 @@ pmu_node=/pmu@f8891000
 rust_modules+=(arm_ptm_rust)
 c_modules=(configfs coresight coresight-funnel coresight-replicator coresight-etb10 coresight-etm3x)
 demo=trace
-faults+=(pft-1.0)
+faults+=(pft-1.0 no-funnel)
 
 prepare_board() {
 	# QEMU runs the cores' timers at 100 MHz. This crystal makes Linux agree.
@@ -19,4 +19,5 @@ prepare_board() {
 	plug_ethernet 0 1
 	add_pmus 5 6
 	[[ $FAULT != pft-1.0 ]] || machine+=(-global coresight-ptm.mode-comparison=off)
+	[[ $FAULT != no-funnel ]] || tree_put -ts /axi/funnel@f8804000 status disabled
 }

@@ -9,13 +9,24 @@ mod hisi_config;
 #[allow(dead_code)]
 #[path = "../../../../../rust/pmu/logic/mod.rs"]
 mod logic;
+#[path = "../../../../../drivers/perf/arm_ptm/pace.rs"]
+mod ptm_pace;
 
 mod arithmetic;
 mod frequency;
+mod pace;
 mod random;
 mod sharing;
 mod simulation;
 
 fn main() -> std::process::ExitCode {
-    tap::main(&[arithmetic::TESTS, sharing::TESTS, frequency::TESTS].concat())
+    tap::main(
+        &[
+            arithmetic::TESTS,
+            sharing::TESTS,
+            frequency::TESTS,
+            pace::TESTS,
+        ]
+        .concat(),
+    )
 }

@@ -17,6 +17,8 @@ pub struct Coverage {
     pub total: usize,
     /// Stretches that are missing, with trace before and after them.
     pub gaps: usize,
+    /// Whether it holds the last branch.
+    pub reaches_end: bool,
 }
 
 impl Coverage {
@@ -57,6 +59,7 @@ pub fn locate(segments: &[Segment], history: &[Branch]) -> Result<Coverage> {
         recovered,
         total: history.len(),
         gaps,
+        reaches_end: next == history.len(),
     })
 }
 

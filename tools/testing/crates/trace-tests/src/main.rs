@@ -6,6 +6,8 @@
 //! overhead, and `trace-tests walk STEP...` is the program itself.
 
 #[cfg(target_arch = "arm")]
+mod abi;
+#[cfg(target_arch = "arm")]
 mod compare;
 #[cfg(target_arch = "arm")]
 mod program;
@@ -30,7 +32,7 @@ fn main() -> ExitCode {
             .and_then(|program| program.run())
             .map_err(Stop::from),
         Some("rates") => rates::print_table(),
-        _ => return tap::main(tests::TESTS),
+        _ => return tap::main(&[tests::TESTS, abi::TESTS].concat()),
     };
     let Err(Stop::Fail(reason) | Stop::Skip(reason)) = result else {
         return ExitCode::SUCCESS;

@@ -25,13 +25,15 @@ pub const TESTS: &[Test] = &[
     ("full AUX buffer leaves a gap", ring_gap),
     ("unprivileged users get no kernel trace", unprivileged),
     ("filter by address", filter),
+    ("options: branch broadcast, and the sink by name", options),
+    ("snapshot of the end of a run", snapshot),
     ("second recording is refused", second_recording),
     ("whole run of 100 buffers", whole_run),
     ("tail of that run, from the C drivers", tail_of_run),
 ];
 
 const ETB_BYTES: u64 = 4096;
-const LONG_RUN: &str = "sleep 28000x100";
+const LONG_RUN: &str = "sleep 30000x100";
 const KERNEL_START: u32 = 0xbf00_0000;
 const USER: u32 = 1000;
 
@@ -75,7 +77,7 @@ fn stacks(period: u32, steps: &str) -> Result {
     locate(&segments, &recording.history)?;
     let (full, all) = check_stacks(&segments)?;
     println!("# {full} of {all} stacks are full");
-    check(full >= 2 && 2 * full > all, "too few stacks are full")
+    check(full >= 2 && 10 * full > 9 * all, "too few stacks are full")
 }
 
 /// Returns the number of gaps, none of which a stack may cross.
@@ -92,7 +94,7 @@ fn gaps(options: &[&str], steps: &str) -> Result<usize> {
 /// Bursts at the highest rate, each after a calm in which a driver slows its pace.
 fn etb_gap() -> Result {
     let steps = "sleep 100x1000 1200x0 ".repeat(3);
-    require(gaps(&USER_TRACE, &steps)? > 0, "a burst that loses trace")
+    check(gaps(&USER_TRACE, &steps)? > 0, "nothing was lost")
 }
 
 fn ring_gap() -> Result {
@@ -144,7 +146,31 @@ fn filter() -> Result {
     // An interrupt can end a segment on any instruction.
     found.retain(|address| expected.contains(address));
     println!("# {} of {} branches", found.len(), expected.len());
-    check(found == expected, "the function's branches differ")
+    // perf prints a branch when it sees what follows, so never the last of a recording.
+    check(
+        expected.starts_with(&found) && found.len() + 1 >= expected.len(),
+        "the function's branches differ",
+    )
+}
+
+fn options() -> Result {
+    let steps = "sleep 1000x400 sleep";
+    let plain = Recording::of(steps)?.bytes()?;
+    let event = ["-e", "cs_etm/branch_broadcast,@f8801000.etb/u"];
+    let recording = Recording::with(&event, steps, |perf| perf)?;
+    check(recording.bytes()? > plain, "there are no more addresses")?;
+    check_complete(&recording)
+}
+
+/// The run fills the AUX buffer two and a half times. perf saves what follows the last wrap.
+fn snapshot() -> Result {
+    let options = [&USER_TRACE[..], &["-m", "16,4", "--snapshot=e"]].concat();
+    let recording = Recording::with(&options, "sleep 2500x100", |perf| perf)?;
+    let found = coverage(&recording)?;
+    check(
+        found.reaches_end && found.gaps == 0 && (5.0..45.0).contains(&found.percent()),
+        "that is not the unbroken end of the run",
+    )
 }
 
 fn second_recording() -> Result {
@@ -167,7 +193,8 @@ fn whole_run() -> Result {
     check(coverage(&recording)?.percent() >= 99.0, "too much was lost")?;
     let buffers = recording.bytes()? / ETB_BYTES;
     println!("# the file is {buffers} times the size of the ETB");
-    check(buffers > 105, "the run was too short")
+    // Six of those are headers, padding and synchronisation.
+    check(buffers >= 106, "the run was too short")
 }
 
 /// The C drivers empty the ETB only when the task stops, so one buffer of 100 is left.

@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What our driver refuses, flags and survives, through the system call itself.
+
+use crate::walk::Walk;
+use perf_event::{
+    errno::{EACCES, EBUSY, EINVAL, EOPNOTSUPP},
+    flag,
+    system::{self, Sysctl},
+    Attr, Aux, Event, KernelLog, Pmu, Target,
+};
+use std::{ffi::CString, fs, io, process::Command, thread, time::Duration};
+use tap::{check, Result, Test};
+
+pub const TESTS: &[Test] = &[
+    ("abi/refusals give their reasons", refusals),
+    ("abi/filters that the PTM cannot hold", bad_filters),
+    ("abi/no filter shows a user the kernel", kernel_filter),
+    ("abi/a loss is flagged, and only a loss", loss_is_flagged),
+    ("abi/a CPU goes offline while it is traced", hotplug),
+    ("abi/unbinding while a task is traced", unbind),
+];
+
+const DRIVER: &str = "/sys/bus/amba/drivers/arm_ptm_rust";
+const ETB: &str = "f8801000.etb";
+
+fn everything() -> io::Result<Attr> {
+    Ok(Pmu::named("cs_etm")?.attr(0).with(flag::DISABLED))
+}
+
+fn user_code() -> io::Result<Attr> {
+    Ok(everything()?.with(flag::EXCLUDE_KERNEL))
+}
+
+fn start(attr: Attr, target: Target, pages: usize) -> io::Result<(Event, Aux)> {
+    let event = attr.open(target)?;
+    let aux = event.map_aux(pages, false)?;
+    event.enable()?;
+    Ok((event, aux))
+}
+
+/// Returns the bytes of trace that come while a walk of a few ETBs runs.
+fn trace_of_walk(aux: &mut Aux) -> u64 {
+    aux.chunks();
+    Walk::new().run(1000, 100);
+    aux.chunks().iter().map(|chunk| chunk.bytes).sum()
+}
+
+fn check_errno<T>(what: &str, result: io::Result<T>, errno: i32) -> Result {
+    let found = result.err().and_then(|error| error.raw_os_error());
+    check(found == Some(errno), format_args!("{what}: {found:?}"))
+}
+
+fn refusals() -> Result {
+    // The log is rate-limited.
+    thread::sleep(Duration::from_secs(6));
+    let mut log = KernelLog::from_now()?;
+    let mut refused = |reason: &str, result, errno| {
+        check_errno(reason, result, errno)?;
+        let logged = log.new_lines()?.iter().any(|line| line.contains(reason));
+        check(logged, format_args!("the log lacks {reason:?}"))
+    };
+    let (attr, all) = (user_code()?, everything()?);
+    let open = |attr: Attr| attr.open(Target::ThisThread);
+
+    let (config, config2) = (1 << 28, 7);
+    refused("option", open(Attr { config, ..attr }), EINVAL)?;
+    refused("sink", open(Attr { config2, ..attr }), EINVAL)?;
+    refused("--per-thread", open(attr.with(flag::INHERIT)), EINVAL)?;
+    let _paranoid = Sysctl::set("kernel/perf_event_paranoid", -1)?;
+    refused("CAP_PERFMON", system::as_user(|| open(all))?, EACCES)?;
+
+    let first = open(attr)?;
+    refused("another event", attr.open(Target::Cpu(0)), EBUSY)?;
+    drop(first);
+    Ok(open(attr).map(drop)?)
+}
+
+fn bad_filters() -> Result {
+    let event = user_code()?.open(Target::ThisThread)?;
+    let ranges = |count| CString::new("filter 0x1000/0x1000 ".repeat(count));
+    event.set_filter(&ranges(4)?)?;
+    check_errno("five ranges", event.set_filter(&ranges(5)?), EOPNOTSUPP)?;
+    check_errno("start", event.set_filter(c"start 0x1000"), EOPNOTSUPP)
+}
+
+fn kernel_filter() -> Result {
+    let bytes = |attr| {
+        let (event, mut aux) = start(attr, Target::ThisThread, 16)?;
+        event.set_filter(c"filter 0xc0000000/0x30000000")?;
+        aux.chunks();
+        thread::sleep(Duration::from_millis(1));
+        io::Result::Ok(aux.chunks().iter().map(|chunk| chunk.bytes).sum::<u64>())
+    };
+    check(bytes(everything()?)? > 0, "the filter misses the kernel")?;
+    check(bytes(user_code()?)? == 0, "the kernel was traced")
+}
+
+fn loss_is_flagged() -> Result {
+    let flagged = |pages, walks: &[(u32, u32)]| {
+        let (event, mut aux) = start(user_code()?, Target::ThisThread, pages)?;
+        for &(turns, padding) in walks {
+            Walk::new().run(turns, padding);
+        }
+        event.disable()?;
+        io::Result::Ok(aux.chunks().iter().any(|chunk| chunk.partial))
+    };
+    let (steady, burst) = ([(2000, 100)], [(200, 1000), (2000, 0)]);
+    check(!flagged(16, &steady)?, "a steady run is flagged")?;
+    check(flagged(16, &burst)?, "an overflow of the ETB is not")?;
+    check(flagged(1, &steady)?, "a full AUX buffer is not")
+}
+
+fn hotplug() -> Result {
+    for target in [Target::Cpu(1), Target::ThisThread] {
+        system::pin_to(1)?;
+        let (_event, mut aux) = start(user_code()?, target, 16)?;
+        check(trace_of_walk(&mut aux) > 0, "no trace at first")?;
+        system::set_online(1, false)?;
+        let elsewhere = trace_of_walk(&mut aux);
+        system::set_online(1, true)?;
+        // A CPU gets its high-resolution timers at a tick.
+        thread::sleep(Duration::from_millis(50));
+        system::pin_to(1)?;
+        let back = trace_of_walk(&mut aux);
+        // The perf core ends a CPU's own events with the CPU.
+        let follows = matches!(target, Target::ThisThread);
+        check(
+            (elsewhere > 0, back > 0) == (follows, follows),
+            format_args!("{target:?}: {elsewhere} bytes while offline, {back} afterwards"),
+        )?;
+    }
+    Ok(system::unpin()?)
+}
+
+fn unbind() -> Result {
+    let (event, mut aux) = start(user_code()?, Target::ThisThread, 16)?;
+    check(trace_of_walk(&mut aux) > 0, "no trace at first")?;
+    fs::write(format!("{DRIVER}/unbind"), ETB)?;
+    check(trace_of_walk(&mut aux) == 0, "the trace goes on")?;
+
+    // The old mapping outlasts the driver's module.
+    let succeeds = |command: &[&str]| {
+        let output = Command::new(command[0]).args(&command[1..]).output();
+        output.is_ok_and(|output| output.status.success())
+    };
+    check(succeeds(&["rmmod", "arm_ptm_rust"]), "rmmod fails")?;
+    drop((event, aux));
+    let module = "/lab/modules/arm_ptm_rust.ko";
+    check(succeeds(&["insmod", module]), "insmod fails")?;
+
+    let (_event, mut aux) = start(user_code()?, Target::ThisThread, 16)?;
+    check(trace_of_walk(&mut aux) > 0, "no trace after reloading")
+}
