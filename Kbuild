@@ -28,7 +28,7 @@ obj-$(CONFIG_ARM_V7_PMU_RUST) += arm_v7_pmu_rust.o
 arm_v7_pmu_rust-y := $(driver-dir)arm_v7/arm_v7_pmu_rust.o
 
 obj-$(CONFIG_ARM_PTM_RUST) += arm_ptm_rust.o
-arm_ptm_rust-y := drivers/perf/arm_ptm/arm_ptm_rust.o
+arm_ptm_rust-y := $(driver-dir)arm_ptm/arm_ptm_rust.o
 
 obj-$(CONFIG_HISI_PCIE_PMU_RUST) += hisi_pcie_pmu_rust.o
 hisi_pcie_pmu_rust-y := $(driver-dir)hisi_pcie/hisi_pcie_pmu_rust.o
