@@ -197,6 +197,9 @@ unsafe impl<T: Driver> driver::RegistrationOps for Adapter<T> {
 }
 
 impl<T: Driver> Adapter<T> {
+    /// # Safety
+    ///
+    /// Only the bus may call this, to bind `raw`.
     unsafe extern "C" fn probe(
         raw: *mut bindings::amba_device,
         _: *const bindings::amba_id,
@@ -213,6 +216,10 @@ impl<T: Driver> Adapter<T> {
     }
 
     /// The bus stops the device's clock when this returns, so the data cannot wait until later.
+    ///
+    /// # Safety
+    ///
+    /// Only the bus may call this, to unbind `raw`.
     unsafe extern "C" fn remove(raw: *mut bindings::amba_device) {
         // SAFETY: This follows a successful `probe`, which left the box there.
         drop(unsafe {

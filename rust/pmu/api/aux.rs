@@ -57,6 +57,9 @@ pub(super) fn install(pmu: &mut bindings::pmu) {
     pmu.addr_filters_validate = Some(validate_filters);
 }
 
+/// # Safety
+///
+/// Only the core may call this, as `setup_aux`.
 unsafe extern "C" fn setup(
     _: *mut bindings::perf_event,
     pages: *mut *mut c_void,
@@ -79,6 +82,9 @@ unsafe extern "C" fn setup(
     KBox::into_raw(buffer).cast()
 }
 
+/// # Safety
+///
+/// `buffer` must come from [`setup`], and not be used again.
 unsafe extern "C" fn free(buffer: *mut c_void) {
     // SAFETY: The core calls this once for each result of `setup`.
     unsafe {
@@ -88,6 +94,10 @@ unsafe extern "C" fn free(buffer: *mut c_void) {
 }
 
 /// The core leaves it to us to refuse more filters than it has made room for.
+///
+/// # Safety
+///
+/// `filters` must head a list of filters that does not change meanwhile.
 unsafe extern "C" fn validate_filters(filters: *mut bindings::list_head) -> c_int {
     let mut count = 0;
     // SAFETY: It is a list of filters that only our caller knows of.
