@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 #
-# The library and the drivers are built from one directory, because Kbuild
+# The library and the drivers are built from one directory, because kbuild
 # cannot make a crate in one directory wait for a crate in another.
 
 ifdef KBUILD_EXTMOD
