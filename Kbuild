@@ -81,7 +81,7 @@ $(obj)/$(library)/bindings_generated.rs: $(src)/$(library)/shims.h \
 quiet_cmd_rust_pmu_exports = EXPORTS $@
       cmd_rust_pmu_exports = $(NM) -p --defined-only $< | \
 	awk '$$2 ~ /^[TRDB]$$/ && $$3 ~ /^_R/ && $$3 !~ /_module$$/ \
-		{ print "EXPORT_RUST_SYMBOL(" $$3 ");" }' > $@
+		{ print "extern int " $$3 "; EXPORT_SYMBOL_GPL(" $$3 ");" }' > $@
 
 targets += $(library)/exports_generated.h
 $(obj)/$(library)/exports_generated.h: $(obj)/$(library)/rust_pmu.o FORCE
@@ -91,7 +91,7 @@ $(obj)/$(library)/exports.o: $(obj)/$(library)/exports_generated.h
 CFLAGS_$(library)/exports.o := -I $(library-out)
 
 ifdef CONFIG_MODVERSIONS
-# The symbols' types are in the Rust object; exports.c declares them all as int.
+# The symbols' types are in the Rust object; the list declares them all as int.
 $(obj)/$(library)/exports.o: private cmd_gensymtypes_c = $(call getexportsymbols,\1) | \
 	$(objtree)/scripts/gendwarfksyms/gendwarfksyms $(obj)/$(library)/rust_pmu.o
 endif

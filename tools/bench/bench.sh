@@ -9,6 +9,7 @@ only_kernel=${KERNEL-}
 source "$(dirname "${BASH_SOURCE[0]}")/../testing/suite.sh"
 
 [[ -z $only_kernel ]] || choose only_kernel plain integrated
+# shellcheck disable=SC2034 # for the benchmarks
 read -ra kernels <<<"${only_kernel:-plain integrated}"
 manual=$checkout/Documentation
 figures=
