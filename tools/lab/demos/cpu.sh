@@ -11,7 +11,8 @@ show() {
 	"$@"
 }
 
-show "The driver" sh -c 'dmesg | grep -E "rust_pmu|pmu_rust|armv7"'
+printf '\n== The driver\n'
+dmesg | grep -E 'rust_pmu: samples|arm_v7_pmu_rust|hw perfevents' || true
 
 events=task-clock,cycles,instructions
 title="A loop of 5 instructions, 10,000,000 times"
