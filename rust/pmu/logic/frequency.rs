@@ -47,6 +47,11 @@ impl Suspicion {
         } else {
             self.0.saturating_sub(1)
         };
+        self.holds()
+    }
+
+    #[inline]
+    fn holds(self) -> bool {
         self.0 > Self::THRESHOLD
     }
 }
@@ -131,6 +136,10 @@ pub struct Frequency {
     erratic: Suspicion,
     /// That it changes at all.
     uneven: Suspicion,
+    /// That it changes severalfold, again and again.
+    bursty: Suspicion,
+    /// 1 if the last interval was far too long, and -1 if far too short.
+    far_side: i8,
     was_surprised: bool,
     calibrating: bool,
 }
@@ -150,6 +159,8 @@ impl Frequency {
             sweep,
             erratic: Suspicion::default(),
             uneven: Suspicion::default(),
+            bursty: Suspicion::default(),
+            far_side: 0,
             was_surprised: false,
             calibrating: true,
         }
@@ -195,7 +206,11 @@ impl Frequency {
         let surprised = error > INTERVAL / 8;
         let erratic = self.erratic.note(surprised);
         // The interval in which the rate steps is a mix, so the one after it starts afresh too.
-        let stepped = !erratic && (surprised || self.was_surprised);
+        let stepped = if erratic {
+            self.stepped_amid_noise(elapsed)
+        } else {
+            surprised || self.was_surprised
+        };
         self.was_surprised = surprised;
         let uneven = self.uneven.note(!stepped && error > INTERVAL / 256);
 
@@ -209,12 +224,16 @@ impl Frequency {
         let correction = self.due - INTERVAL;
         self.due = (self.due + jump).min(MAX_DEBT);
 
-        let correction = if erratic {
+        let correction = if erratic && self.bursty.holds() {
             // Forecasts are poor, so the due times get more say, but slowly.
             correction / 16
         } else {
-            // Jumps use up part of the leeway, and the drift that needs the rest is off.
-            let limit = MAX_STEADY_CORRECTION >> u32::from(uneven);
+            // Jumps use up part of the leeway, and an estimate from a short history the rest.
+            let limit = match (erratic || uneven, self.time > MEMORY * INTERVAL * 2 / 3) {
+                (false, _) => MAX_STEADY_CORRECTION,
+                (true, true) => MAX_STEADY_CORRECTION * 2 / 3,
+                (true, false) => MAX_STEADY_CORRECTION / 8,
+            };
             correction.clamp(-limit, limit)
         };
         self.aim = (INTERVAL + correction + jump).max(INTERVAL / 16);
@@ -234,6 +253,19 @@ impl Frequency {
             period,
             stride: period,
         }
+    }
+
+    /// Returns whether an erratic rate has moved to a new level: two intervals in a row are far out
+    /// on one side, where that is rare. Following bursts that keep coming would skew the profile.
+    #[cold]
+    fn stepped_amid_noise(&mut self, elapsed: i32) -> bool {
+        // A short period can fall within one burst, and so says little.
+        if self.aim < INTERVAL * 3 / 4 && elapsed < 2 * INTERVAL {
+            return false;
+        }
+        let side = i8::from(elapsed > 2 * self.aim) - i8::from(3 * elapsed < self.aim);
+        let is_usual = self.bursty.note(side != 0);
+        core::mem::replace(&mut self.far_side, side) == side && side != 0 && !is_usual
     }
 
     /// Never looks further ahead than a few times what has been seen so far.

@@ -13,6 +13,7 @@ pub const TESTS: &[Test] = &[
     ("frequency/short-run", short_run),
     ("frequency/erratic-rate", erratic_rate),
     ("frequency/tenfold-steps", tenfold_steps),
+    ("frequency/steps-amid-bursts", steps_amid_bursts),
     ("frequency/collapse-of-the-rate", collapse),
     ("frequency/weights-add-up", weights_add_up),
     ("frequency/phases-in-step", phases_in_step),
@@ -96,6 +97,36 @@ fn tenfold_steps() -> Result {
             }
         }
         Ok(())
+    })
+}
+
+/// A costly tick adds a burst of events to each interval or so. The mean of the twenty intervals
+/// from the tenth sample after a step is within 10%, nine times in ten or more.
+fn steps_amid_bursts() -> Result {
+    const TICKS: usize = 80;
+    cases(50, |random| {
+        let (hertz, interval, mut task) = any_task(random, 8000.0);
+        let rate = task.phases[0].1.max(5000.0 / interval);
+        let (tick, burst) = (
+            interval * random.between(0.5, 1.5),
+            random.between(0.1, 1.0),
+        );
+        let level = |times: f64| {
+            [
+                (tick * 0.95, rate * times),
+                (tick * 0.05, rate * burst * 20.0),
+            ]
+        };
+        task.phases = [level(1.0).repeat(TICKS), level(10.0).repeat(TICKS)].concat();
+        (task.run, task.latency) = (tick, interval / 1000.0);
+
+        let samples = task.sample(hertz, random);
+        let ratios: Vec<f64> = samples
+            .chunk_by(|a, b| a.phase / (2 * TICKS) == b.phase / (2 * TICKS))
+            .filter_map(|level| Some(20.0 * interval / (level.get(29)?.time - level[9].time)))
+            .collect();
+        let off = ratios.iter().filter(|r| (**r - 1.0).abs() > 0.1).count();
+        check(off * 10 <= ratios.len(), format!("{ratios:.2?}"))
     })
 }
 
