@@ -34,6 +34,9 @@ impl<P: Pmu> Callbacks<P> {
         unsafe { Event::from_data(EventData::of(raw), IrqsOff::assume()) }
     }
 
+    /// # Safety
+    ///
+    /// Only the perf core may call this, as the `event_init` of an `Instance<P>`.
     unsafe extern "C" fn event_init(raw: *mut bindings::perf_event) -> c_int {
         from_result(|| {
             // SAFETY: The core has set `pmu` to the PMU that it calls, and keeps it registered.
@@ -45,6 +48,9 @@ impl<P: Pmu> Callbacks<P> {
         })
     }
 
+    /// # Safety
+    ///
+    /// Only the perf core may call this, as the `add` of an `Instance<P>`.
     unsafe extern "C" fn add(raw: *mut bindings::perf_event, flags: c_int) -> c_int {
         // SAFETY: This is `add`.
         let event = unsafe { Self::event(raw) };
@@ -62,6 +68,9 @@ impl<P: Pmu> Callbacks<P> {
         0
     }
 
+    /// # Safety
+    ///
+    /// Only the perf core may call this, as the `del` of an `Instance<P>`.
     unsafe extern "C" fn del(raw: *mut bindings::perf_event, _flags: c_int) {
         // SAFETY: This is `del`.
         let event = unsafe { Self::event(raw) };
@@ -72,6 +81,9 @@ impl<P: Pmu> Callbacks<P> {
         event.update_user_page();
     }
 
+    /// # Safety
+    ///
+    /// Only the perf core may call this, as the `start` of an `Instance<P>`.
     unsafe extern "C" fn start(raw: *mut bindings::perf_event, _flags: c_int) {
         // SAFETY: This is `start`.
         let event = unsafe { Self::event(raw) };
@@ -79,26 +91,41 @@ impl<P: Pmu> Callbacks<P> {
         event.update_user_page();
     }
 
+    /// # Safety
+    ///
+    /// Only the perf core may call this, as the `stop` of an `Instance<P>`.
     unsafe extern "C" fn stop(raw: *mut bindings::perf_event, _flags: c_int) {
         // SAFETY: This is `stop`.
         P::stop(unsafe { Self::event(raw) });
     }
 
+    /// # Safety
+    ///
+    /// Only the perf core may call this, as the `read` of an `Instance<P>`.
     unsafe extern "C" fn read(raw: *mut bindings::perf_event) {
         // SAFETY: This is `read`.
         P::read(unsafe { Self::event(raw) });
     }
 
+    /// # Safety
+    ///
+    /// Only the perf core may call this, as the `pmu_enable` of an `Instance<P>`.
     unsafe extern "C" fn enable(pmu: *mut bindings::pmu) {
         // SAFETY: The core calls this on a PMU that is ours and alive, with interrupts off.
         P::enable(unsafe { Instance::<P>::from_raw(pmu).cpu(IrqsOff::assume()) });
     }
 
+    /// # Safety
+    ///
+    /// Only the perf core may call this, as the `pmu_disable` of an `Instance<P>`.
     unsafe extern "C" fn disable(pmu: *mut bindings::pmu) {
         // SAFETY: The core calls this on a PMU that is ours and alive, with interrupts off.
         P::disable(unsafe { Instance::<P>::from_raw(pmu).cpu(IrqsOff::assume()) });
     }
 
+    /// # Safety
+    ///
+    /// Only the perf core may call this, as the `filter` of an `Instance<P>`.
     unsafe extern "C" fn filter(pmu: *mut bindings::pmu, cpu: c_int) -> bool {
         // SAFETY: The core calls this on a PMU that is ours and alive.
         let instance = unsafe { Instance::<P>::from_raw(pmu) };

@@ -171,6 +171,9 @@ impl<P: Pmu> Local<P> {
         unsafe { bindings::hrtimer_cancel(self.timer.get()) };
     }
 
+    /// # Safety
+    ///
+    /// Only the timer of a `Local<P>` may call this.
     unsafe extern "C" fn timer_expired(timer: *mut bindings::hrtimer) -> bindings::hrtimer_restart {
         // SAFETY: The timer is that of a `Local`, whose instance waits for us in `detach`. A hard
         // timer runs with interrupts off.

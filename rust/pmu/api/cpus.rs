@@ -38,6 +38,9 @@ where
         result: Option<R>,
     }
 
+    /// # Safety
+    ///
+    /// `call` must be a `Call<F, R>` that nothing else uses, and interrupts must be off.
     unsafe extern "C" fn run<R, F: FnOnce(IrqsOff<'_>) -> R>(call: *mut c_void) {
         // SAFETY: `run_on` passes its `Call`, and does not touch it until we return. Cross-calls
         // run with interrupts off.

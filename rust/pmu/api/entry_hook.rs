@@ -52,6 +52,9 @@ pub(crate) fn update(irqs: IrqsOff<'_>, change: impl FnOnce([Slots; 2]) -> [Slot
     unsafe { slots.write(change(slots.read())) };
 }
 
+/// # Safety
+///
+/// Interrupts must be off.
 unsafe extern "C" fn hook<S: Switch>(to_user: bool) {
     // SAFETY: The hook runs with interrupts off, and only this CPU uses its variable.
     let (irqs, [user, kernel]) = unsafe {

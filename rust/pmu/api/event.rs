@@ -180,6 +180,9 @@ impl<'a, P: Pmu> NewEvent<'a, P> {
         Ok(())
     }
 
+    /// # Safety
+    ///
+    /// Only the perf core may call this, as the `destroy` of an accepted event.
     unsafe extern "C" fn destroy(raw: *mut bindings::perf_event) {
         // SAFETY: The core calls this once, when the event is off every CPU and out of its group,
         // and before `perf_pmu_unregister` returns.

@@ -105,11 +105,17 @@ unsafe fn dispatch(cpu: c_uint, node: *mut bindings::hlist_node, online: bool) -
     0
 }
 
+/// # Safety
+///
+/// Only our hotplug state may call this.
 unsafe extern "C" fn online(cpu: c_uint, node: *mut bindings::hlist_node) -> c_int {
     // SAFETY: This is a hotplug callback.
     unsafe { dispatch(cpu, node, true) }
 }
 
+/// # Safety
+///
+/// Only our hotplug state may call this.
 unsafe extern "C" fn offline(cpu: c_uint, node: *mut bindings::hlist_node) -> c_int {
     // SAFETY: This is a hotplug callback.
     unsafe { dispatch(cpu, node, false) }

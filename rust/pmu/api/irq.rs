@@ -142,6 +142,9 @@ impl<P: InterruptHandler> PerCpuLine<P> {
         })
     }
 
+    /// # Safety
+    ///
+    /// Only the interrupt that `new` requests may call this.
     unsafe extern "C" fn handle(irq: c_int, cookie: *mut c_void) -> bindings::irqreturn_t {
         // SAFETY: The core passes this CPU's cookie, in a hard interrupt.
         unsafe {

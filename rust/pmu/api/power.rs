@@ -47,6 +47,9 @@ impl<P: PowerHandler> PowerNotifier<P> {
         Ok(Self(entry))
     }
 
+    /// # Safety
+    ///
+    /// Only the CPU power notifier chain may call this, for the block of an `Entry<P>`.
     unsafe extern "C" fn notify(
         block: *mut bindings::notifier_block,
         action: c_ulong,

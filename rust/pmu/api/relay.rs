@@ -41,6 +41,9 @@ struct Relay<P: RelayHandler> {
 }
 
 impl<P: RelayHandler> Relay<P> {
+    /// # Safety
+    ///
+    /// `relay` must be a live `Relay<P>`, and this its hard interrupt handler.
     unsafe extern "C" fn interrupt(_: c_int, relay: *mut c_void) -> bindings::irqreturn_t {
         // SAFETY: The cookie is a live `Relay`, and this is a hard interrupt handler.
         let (this, irqs) = unsafe { (&*relay.cast::<Self>(), IrqsOff::assume()) };
@@ -76,6 +79,9 @@ impl<P: RelayHandler> Relay<P> {
         outcome(handled)
     }
 
+    /// # Safety
+    ///
+    /// `relay` must be a live `Relay<P>` that has sent this CPU a call.
     unsafe extern "C" fn answer(relay: *mut c_void) {
         // SAFETY: The argument is a live `Relay`, and cross-calls run with interrupts off.
         let (this, irqs) = unsafe { (&*relay.cast::<Self>(), IrqsOff::assume()) };

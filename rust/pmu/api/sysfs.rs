@@ -28,6 +28,9 @@ unsafe impl Send for File {}
 unsafe impl Sync for File {}
 
 impl File {
+    /// # Safety
+    ///
+    /// Only sysfs may call this, for the attribute of a `File`.
     unsafe extern "C" fn show(
         _: *mut bindings::device,
         attribute: *mut bindings::device_attribute,

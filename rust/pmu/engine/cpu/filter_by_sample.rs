@@ -29,10 +29,6 @@ pub(super) fn new<H: CpuHardware>(
 
 /// The counter runs in both modes.
 #[inline(always)]
-#[expect(
-    clippy::extra_unused_type_parameters,
-    reason = "the hook's twin needs it"
-)]
 pub(super) fn confine<H: CpuHardware>(_: IrqsOff<'_>, _: Slot, _user: bool, _kernel: bool) {}
 
 pub(crate) fn finish() {}
