@@ -20,6 +20,9 @@ const SHORTEST_NS: u32 = 2_000;
 /// This bounds what a burst after a calm can lose.
 const LONGEST_NS: u32 = 500_000;
 
+/// Time in a kernel that is not traced says nothing of the program, which may go on at any rate.
+const LONGEST_UNSEEN_NS: u32 = 50_000;
+
 /// Drains that take longer are counted as this, which keeps the arithmetic within 32 bits.
 const DEAREST_NS: u32 = 2_000_000;
 
@@ -41,8 +44,9 @@ impl Pace {
         self.interval_ns
     }
 
-    /// Returns the next interval, after a drain that found `fill` and took `cost_ns`.
-    pub(crate) fn drained(&mut self, fill: u32, cost_ns: u32) -> u32 {
+    /// Returns the next interval, after a drain that found `fill` and took `cost_ns`. `unseen`
+    /// tells that it found the task in a kernel that is not traced.
+    pub(crate) fn drained(&mut self, fill: u32, cost_ns: u32, unseen: bool) -> u32 {
         let last = self.interval_ns;
         let wanted = if fill >= FULL {
             // How far it overflowed is not known.
@@ -50,10 +54,15 @@ impl Pace {
         } else {
             (last * TARGET / fill.max(1)).min(last + last / 8)
         };
+        let longest = if unseen {
+            last.max(LONGEST_UNSEEN_NS)
+        } else {
+            LONGEST_NS
+        };
         // However slow the CPU or the bus, the task gets a share of the time.
         let cost_ns = cost_ns.min(DEAREST_NS);
         self.interval_ns = wanted
-            .min(LONGEST_NS.max(8 * cost_ns))
+            .min(longest.max(8 * cost_ns))
             .max(SHORTEST_NS.max(cost_ns / 4));
         self.interval_ns
     }

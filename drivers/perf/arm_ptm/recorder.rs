@@ -48,6 +48,7 @@ pub(crate) struct Recorder<'a> {
 pub(crate) struct Config {
     options: u32,
     addresses: Range<usize>,
+    kernel: bool,
 }
 
 pub(crate) struct State {
@@ -169,6 +170,7 @@ impl Pmu for Recorder<'_> {
         let config = Config {
             options: attr.config as u32,
             addresses: start..end,
+            kernel: attr.modes.kernel,
         };
         let state = State {
             running: false,
@@ -196,7 +198,9 @@ impl Pmu for Recorder<'_> {
             if state.running || event.aux_output(|_| ()).is_none() {
                 return;
             }
-            let Config { options, addresses } = event.config();
+            let Config {
+                options, addresses, ..
+            } = event.config();
             let filters = event.address_ranges();
             let filters = filters.unwrap_or([addresses.clone(), 0..0, 0..0, 0..0]);
             state.settings = Settings {
@@ -219,11 +223,9 @@ impl Pmu for Recorder<'_> {
                 let began = cpu.irqs().clock();
                 if let Some(fill) = Self::drain(event, state) {
                     let cost = cpu.irqs().clock().saturating_sub(began);
-                    cpu.start_timer(
-                        state
-                            .pace
-                            .drained(fill, cost.try_into().unwrap_or(u32::MAX)),
-                    );
+                    let cost = cost.try_into().unwrap_or(u32::MAX);
+                    let unseen = !event.config().kernel && aux::interrupted_kernel(cpu.irqs());
+                    cpu.start_timer(state.pace.drained(fill, cost, unseen));
                     Self::trace(event, state);
                 }
             });

@@ -5,7 +5,7 @@
 //! This is for a PMU that is registered with [`Features::TRACE`](super::Features::TRACE), and whose
 //! driver copies the trace itself.
 
-use super::{Event, Pmu};
+use super::{sample::Regs, Event, IrqsOff, Pmu};
 use crate::bindings;
 use core::{mem::MaybeUninit, ops::Range, ptr};
 use kernel::{
@@ -31,6 +31,12 @@ pub fn user_address_limit() -> usize {
 pub fn may_trace_kernel() -> bool {
     // SAFETY: It has no requirements.
     unsafe { bindings::rust_pmu_perfmon_capable() }
+}
+
+/// Returns whether this runs in an interrupt that came while the CPU was in the kernel.
+#[inline]
+pub fn interrupted_kernel(irqs: IrqsOff<'_>) -> bool {
+    Regs::interrupted(irqs).is_some_and(|regs| !regs.are_user())
 }
 
 /// Its address tells a [`Buffer`] from the data of another driver. Redirecting an event's output

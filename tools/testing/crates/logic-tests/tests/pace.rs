@@ -12,6 +12,7 @@ pub const TESTS: &[Test] = &[
     ("pace/steady-trace-is-kept-cheaply", steady),
     ("pace/rate-may-nearly-double", step),
     ("pace/burst-overflows-thrice-at-most", burst),
+    ("pace/system-call-is-no-calm", system_call),
     ("pace/task-always-gets-time", extreme_input),
 ];
 
@@ -34,7 +35,9 @@ impl Etb {
     fn run(&mut self, rate: f64, drains: usize) -> Vec<f64> {
         let mut drain = || {
             let fill = (rate * f64::from(self.interval_ns) / ETB_BYTES).min(1.0);
-            self.interval_ns = self.pace.drained((fill * f64::from(FULL)) as u32, COST_NS);
+            self.interval_ns = self
+                .pace
+                .drained((fill * f64::from(FULL)) as u32, COST_NS, false);
             fill
         };
         (0..drains).map(|_| drain()).collect()
@@ -79,13 +82,27 @@ fn burst() -> Result {
     })
 }
 
+fn system_call() -> Result {
+    cases(1000, |random| {
+        let (mut etb, rate) = (Etb::new(), random.magnitude(0.01, 0.08));
+        etb.run(rate, 50);
+        for _ in 0..random.below(200) {
+            etb.interval_ns = etb.pace.drained(0, COST_NS, true);
+        }
+        check(
+            overflows(&etb.run(rate, 5)) == 0,
+            format!("{rate} overflows"),
+        )
+    })
+}
+
 fn extreme_input() -> Result {
     cases(1000, |random| {
         let mut pace = Pace::new();
         for _ in 0..200 {
             let fill = (random.next() as u32) >> random.below(32).max(20);
             let cost_ns = (random.next() as u32) >> random.below(32);
-            let interval_ns = pace.drained(fill, cost_ns);
+            let interval_ns = pace.drained(fill, cost_ns, random.below(2) == 0);
             check(
                 (cost_ns.min(1_000_000) / 4..=20_000_000).contains(&interval_ns),
                 format!("{interval_ns} ns after a drain of {cost_ns} ns"),
