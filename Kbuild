@@ -77,10 +77,11 @@ $(obj)/$(library)/bindings_generated.rs: $(src)/$(library)/shims.h \
 	$(call if_changed_dep,rust_pmu_bindgen)
 
 # Exports: every Rust symbol of the library, for drivers built elsewhere too.
+# What module! makes is left out: some of it is in sections that the linker discards.
 
 quiet_cmd_rust_pmu_exports = EXPORTS $@
       cmd_rust_pmu_exports = $(NM) -p --defined-only $< | \
-	awk '$$2 ~ /^[TRDB]$$/ && $$3 ~ /^_R/ && $$3 !~ /_module$$/ \
+	awk '$$2 ~ /^[TRDB]$$/ && $$3 ~ /^_R/ && $$3 !~ /__module_init/ \
 		{ print "extern int " $$3 "; EXPORT_SYMBOL_GPL(" $$3 ");" }' > $@
 
 targets += $(library)/exports_generated.h
