@@ -125,9 +125,12 @@ fn trace_event(random: &mut Random, unit: &Unit) -> Attr {
 
 /// Up to one range more than a PTM has, each anywhere in memory or in the running program.
 pub fn address_filter(random: &mut Random) -> CString {
+    // The core would follow /proc/self/exe under a lock that lockdep objects to.
+    let program = std::env::current_exe().expect("/proc is mounted");
+    let in_program = format!("@{}", program.display());
     let range = |_| {
         let (start, size) = (random.wild() as u32, random.wild() as u32);
-        let file = random.pick(&["", "@/proc/self/exe"]);
+        let file = if random.one_in(2) { "" } else { &in_program };
         format!("filter {start:#x}/{size:#x}{file} ")
     };
     let ranges: Vec<String> = (0..5).map(range).collect();
