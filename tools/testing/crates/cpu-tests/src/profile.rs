@@ -32,6 +32,9 @@ fn free_running() -> Result {
 
 /// With 8,000 samples, 2 points are four standard deviations of a random sampler.
 fn in_step(cycle: Duration, hertz: u64) -> Result {
+    // Overflows during a tick are billed to the code that it interrupts, with any driver. With
+    // lockdep, that is up to 2 points.
+    tap::require(!board::lab_has("KERNEL", "debug"), "a tick without lockdep")?;
     let time = Duration::from_secs(8000) / hertz as u32;
     let mut truth = 0.0;
     let profile = Profile::of(cycles().frequency(hertz), || {
