@@ -40,11 +40,13 @@ need_toolchain() {
 # sandbox [BWRAP OPTION...] COMMAND...: runs a command with the toolchain as its
 # system, and the checkout read-only at /rust-pmu.
 sandbox() {
+	# bwrap warns if it is told twice where to start.
+	[[ " $* " == *" --chdir "* ]] || set -- --chdir /rust-pmu "$@"
 	bwrap --die-with-parent --unshare-pid --dev /dev --proc /proc --tmpfs /tmp \
 		--ro-bind "$toolchain/usr" /usr --ro-bind "$toolchain/etc" /etc \
 		--ro-bind "$toolchain/var" /var --symlink usr/bin /bin --symlink usr/sbin /sbin \
 		--symlink usr/lib /lib --symlink usr/lib64 /lib64 \
-		--ro-bind "$checkout" /rust-pmu --chdir /rust-pmu \
+		--ro-bind "$checkout" /rust-pmu \
 		--clearenv --setenv PATH /usr/bin:/usr/sbin --setenv HOME /tmp --setenv LANG C.UTF-8 \
 		--setenv KBUILD_BUILD_USER lab --setenv KBUILD_BUILD_HOST lab "$@"
 }
