@@ -42,6 +42,13 @@ impl Resources {
     }
 }
 
+/// Ends a long run at the first warning, which the lab then prints.
+pub fn check_no_warning() -> Result {
+    const TAINT_WARN: u32 = 1 << 9;
+    let taints: u32 = system::read_line("/proc/sys/kernel/tainted")?.parse()?;
+    check(taints & TAINT_WARN == 0, "the kernel has warned")
+}
+
 /// Asks kmemleak for memory that nothing points to.
 pub fn check_no_leak() -> Result {
     const KMEMLEAK: &str = "/sys/kernel/debug/kmemleak";

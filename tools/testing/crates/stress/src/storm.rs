@@ -138,6 +138,7 @@ pub fn run() -> Result {
             .check_unchanged()?;
         machine::run("load-drivers")?;
         check(machine::units()?.len() == units, "a PMU did not come back")?;
+        audit::check_no_warning()?;
         if (number + 1) % REPORT_EVERY == 0 || number + 1 == reloads {
             report(&shared, &disturber, number + 1);
         }
