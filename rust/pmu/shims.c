@@ -228,10 +228,13 @@ int rust_pmu_pci_root_port(struct device *dev, u16 bdf)
 EXPORT_SYMBOL_GPL(rust_pmu_pci_root_port);
 #endif
 
-bool rust_pmu_may_log(void)
+bool rust_pmu_may_log(u32 kind)
 {
-	static DEFINE_RATELIMIT_STATE(limit, DEFAULT_RATELIMIT_INTERVAL, DEFAULT_RATELIMIT_BURST);
+	static struct ratelimit_state limits[] = {
+		[0 ... 30] = RATELIMIT_STATE_INIT(limits, DEFAULT_RATELIMIT_INTERVAL,
+						  DEFAULT_RATELIMIT_BURST),
+	};
 
-	return __ratelimit(&limit);
+	return __ratelimit(&limits[kind % ARRAY_SIZE(limits)]);
 }
 EXPORT_SYMBOL_GPL(rust_pmu_may_log);

@@ -59,7 +59,7 @@ bool rust_pmu_platform_driver_is_bound(const char *name);
 bool rust_pmu_pci_driver_is_bound(const char *name);
 int rust_pmu_pci_root_port(struct device *dev, u16 bdf);
 
-bool rust_pmu_may_log(void);
+bool rust_pmu_may_log(u32 kind);
 
 int rust_pmu_entry_hook_get(void (*hook)(bool to_user), bool may_wait);
 void rust_pmu_entry_hook_put(void);

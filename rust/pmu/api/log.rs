@@ -5,10 +5,29 @@
 use crate::bindings;
 use kernel::{device::Device, fmt, prelude::*};
 
-/// Logs `message` as a warning of `device`, unless there have been many of late.
+/// A hash of a message up to its first digit, where what the user has chosen can begin.
+struct Kind(u32);
+
+impl fmt::Write for Kind {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        for byte in text.bytes() {
+            if byte.is_ascii_digit() {
+                return Err(fmt::Error);
+            }
+            self.0 = self.0.wrapping_mul(33) ^ u32::from(byte);
+        }
+        Ok(())
+    }
+}
+
+/// Logs `message` as a warning of `device`, unless there have been many of its kind of late.
+///
+/// `perf` provokes some refusals on every run, and those must not silence the others.
 pub fn warn(device: &Device, message: fmt::Arguments<'_>) {
+    let mut kind = Kind(0);
+    let _ = fmt::Write::write_fmt(&mut kind, message);
     // SAFETY: It has no requirements.
-    if unsafe { bindings::rust_pmu_may_log() } {
+    if unsafe { bindings::rust_pmu_may_log(kind.0) } {
         dev_warn!(device, "{message}\n");
     }
 }

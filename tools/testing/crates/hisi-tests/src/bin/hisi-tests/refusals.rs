@@ -17,7 +17,10 @@ pub const TESTS: &[tap::Test] = &[
     ("refusals: lengths out of range", lengths),
     ("refusals: mode filters", mode_filters),
     ("refusals: a group across two PMUs", two_pmus),
-    ("refusals: a flood does not fill the log", flood),
+    (
+        "refusals: a flood neither fills the log nor hides another cause",
+        flood,
+    ),
     ("refusals: an unsupported event reads 0", unsupported),
 ];
 
@@ -118,14 +121,15 @@ fn flood() -> tap::Result {
     let device = Device::core(0)?;
     let cpu = Target::Cpu(device.owner()?);
     let refused = device.attr("rx_mwr_flux")?;
-    let unsupported = device.attr("event=0x7777,port=0x1")?;
     let mut log = quiet_log()?;
-    for _ in 0..100 {
+    for code in 0x7700..0x7780 {
         tap::check(refused.open(cpu).is_err(), "no target was accepted")?;
-        unsupported.open(cpu)?;
+        device.open(&format!("event={code:#x},port=0x1"))?;
     }
     let lines = log.new_lines()?.len();
-    tap::check(lines <= 25, format_args!("{lines} lines were logged"))
+    tap::check(lines <= 25, format_args!("{lines} lines were logged"))?;
+    _ = device.open(&format!("{VALID},thr_len=11"));
+    logged(&device, log, &["thr_len"])
 }
 
 fn unsupported() -> tap::Result {
