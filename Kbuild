@@ -20,7 +20,7 @@ driver-dir :=
 endif
 
 obj-$(CONFIG_RUST_PMU) += rust_pmu.o
-rust_pmu-y := $(addprefix $(library)/,rust_pmu.o shims.o aux_shims.o exports.o)
+rust_pmu-y := $(addprefix $(library)/,rust_pmu.o shims.o trace_shims.o exports.o)
 rust_pmu-$(CONFIG_ARM_AMBA) += $(library)/amba_shims.o
 rust_pmu-$(CONFIG_ARM_PMU_ENTRY_HOOK) += $(library)/entry_hook.o
 

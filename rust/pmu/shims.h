@@ -17,7 +17,7 @@
 #include <linux/smp.h>
 
 #include "amba_shims.h"
-#include "aux_shims.h"
+#include "trace_shims.h"
 
 static const int RUST_PMU_EV_CAP_SOFTWARE = PERF_EV_CAP_SOFTWARE;
 

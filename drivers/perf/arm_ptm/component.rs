@@ -6,7 +6,7 @@ use kernel::{
     io::{Io, Mmio, Region},
     prelude::*,
 };
-use rust_pmu::api::{amba, aux::Output};
+use rust_pmu::api::{amba, trace::Output};
 
 const SIZE: usize = 0x1000;
 

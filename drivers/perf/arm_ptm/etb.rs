@@ -4,7 +4,7 @@
 
 use crate::{component::Component, pace};
 use kernel::prelude::*;
-use rust_pmu::api::{amba, aux::Output};
+use rust_pmu::api::{amba, trace::Output};
 
 pub(crate) const ID: amba::DeviceId = amba::DeviceId::new(0xb_b907);
 

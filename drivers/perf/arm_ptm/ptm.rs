@@ -6,7 +6,7 @@ use crate::component::Component;
 use core::ops::Range;
 use kernel::{cpu::CpuId, prelude::*};
 use rust_pmu::{
-    api::{amba, aux::MAX_RANGES},
+    api::{amba, trace::MAX_RANGES},
     Sysfs,
 };
 

@@ -19,8 +19,9 @@ use kernel::{
 };
 use rust_pmu::{
     api::{
-        aux::{self, Flag, Output},
-        log, Cpu, Event, Instance, NewEvent, Pmu, Source,
+        log,
+        trace::{self, Flag, Output},
+        Cpu, Event, Instance, NewEvent, Pmu, Source,
     },
     logic::slots::Slot,
 };
@@ -153,7 +154,7 @@ impl Pmu for Recorder<'_> {
         if event.cpu().is_some_and(|cpu| !this.covers(cpu)) {
             return refuse(ENODEV, "that CPU has no PTM");
         }
-        if attr.modes.kernel && !aux::may_trace_kernel() {
+        if attr.modes.kernel && !trace::may_trace_kernel() {
             return refuse(
                 EACCES,
                 "tracing the kernel needs CAP_PERFMON: use cs_etm//u",
@@ -164,7 +165,7 @@ impl Pmu for Recorder<'_> {
         }
 
         // The A9's comparators cannot tell modes apart, so addresses stand in for them.
-        let boundary = aux::user_address_limit();
+        let boundary = trace::user_address_limit();
         let start = if attr.modes.user { 0 } else { boundary };
         let end = if attr.modes.kernel { !1 } else { boundary };
         let config = Config {
@@ -224,7 +225,7 @@ impl Pmu for Recorder<'_> {
                 if let Some(fill) = Self::drain(event, state) {
                     let cost = cpu.irqs().clock().saturating_sub(began);
                     let cost = cost.try_into().unwrap_or(u32::MAX);
-                    let unseen = !event.config().kernel && aux::interrupted_kernel(cpu.irqs());
+                    let unseen = !event.config().kernel && trace::interrupted_kernel(cpu.irqs());
                     cpu.start_timer(state.pace.drained(fill, cost, unseen));
                     Self::trace(event, state);
                 }

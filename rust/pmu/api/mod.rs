@@ -8,7 +8,6 @@
 #[cfg(CONFIG_ARM_AMBA)]
 pub mod amba;
 mod attr;
-pub mod aux;
 mod callbacks;
 mod cpu;
 pub mod cpus;
@@ -29,6 +28,7 @@ pub(crate) mod power;
 pub(crate) mod relay;
 pub(crate) mod sample;
 mod sysfs;
+pub mod trace;
 
 pub use attr::{Attr, Modes, Sampling, Source};
 pub use cpu::{Cpu, IrqsOff, Word};

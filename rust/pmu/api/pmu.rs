@@ -3,7 +3,7 @@
 //! The [`Pmu`] trait, and its registration with the perf core.
 
 use super::{
-    aux, callbacks::Callbacks, cpu::Local, cpus, percpu::PerCpu, raw_device, sysfs::Groups, Cpu,
+    callbacks::Callbacks, cpu::Local, cpus, percpu::PerCpu, raw_device, sysfs::Groups, trace, Cpu,
     Event, IrqsOff, NewEvent, Sysfs, Word,
 };
 use crate::{bindings, logic::slots::Slot};
@@ -219,7 +219,7 @@ impl Features {
         capabilities: bindings::PERF_PMU_CAP_NO_EXCLUDE,
     };
 
-    /// A source of instruction trace: its events can follow tasks, and have what [`aux`] offers.
+    /// A source of instruction trace: its events can follow tasks, and have what [`trace`] offers.
     pub const TRACE: Self = Self {
         context: bindings::perf_event_task_context_perf_hw_context,
         capabilities: bindings::PERF_PMU_CAP_ITRACE,
@@ -261,7 +261,7 @@ impl<P: Pmu> Registration<P> {
         pmu.task_ctx_nr = features.context;
         pmu.capabilities = features.capabilities as c_int;
         if features.capabilities & bindings::PERF_PMU_CAP_ITRACE != 0 {
-            aux::install(pmu);
+            trace::install(pmu);
         }
 
         // SAFETY: All that it points to is on the heap, and is kept until it is unregistered.

@@ -13,7 +13,7 @@
 //! ```
 
 mod attr;
-mod aux;
+mod aux_buffer;
 mod event;
 mod kernel_log;
 mod pmu;
@@ -23,7 +23,7 @@ mod sys;
 pub mod system;
 
 pub use attr::{flag, hardware, kind, read_format, sample, software, Attr};
-pub use aux::{Aux, Chunk};
+pub use aux_buffer::{Aux, Chunk};
 pub use event::{Event, Reading, Target};
 pub use kernel_log::KernelLog;
 pub use pmu::Pmu;

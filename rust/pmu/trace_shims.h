@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Shims for the AUX buffer and the address filters. */
 
-#ifndef _RUST_PMU_AUX_SHIMS_H
-#define _RUST_PMU_AUX_SHIMS_H
+#ifndef _RUST_PMU_TRACE_SHIMS_H
+#define _RUST_PMU_TRACE_SHIMS_H
 
 #include <linux/perf_event.h>
 
@@ -14,4 +14,4 @@ void rust_pmu_read_fifo(const void __iomem *fifo, u32 *words, size_t count);
 unsigned long rust_pmu_user_address_limit(void);
 bool rust_pmu_perfmon_capable(void);
 
-#endif /* _RUST_PMU_AUX_SHIMS_H */
+#endif /* _RUST_PMU_TRACE_SHIMS_H */

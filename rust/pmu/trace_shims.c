@@ -6,7 +6,7 @@
 #include <linux/module.h>
 #include <linux/uaccess.h>
 
-#include "aux_shims.h"
+#include "trace_shims.h"
 
 void rust_pmu_library_get(void)
 {
