@@ -14,6 +14,10 @@ write_device_tree() {
 		[[ $cpu != cpu@* ]] || ((${cpu#cpu@} < SMP)) ||
 			sandbox --bind "$run" /run fdtput -r /run/board.dtb "/cpus/$cpu"
 	done
+	# As a boot loader would. Without a seed, Linux stops every CPU to patch itself
+	# once it has seen enough interrupts, which is in the middle of a measurement.
+	sandbox --bind "$run" /run fdtput -pts /run/board.dtb /chosen rng-seed \
+		"$(</proc/sys/kernel/random/uuid)"
 }
 
 # describe_virt_pmu COMPATIBLE: QEMU wires the PMU of an ARMv7 core to PPI 7,
