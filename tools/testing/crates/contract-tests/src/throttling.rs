@@ -154,7 +154,8 @@ fn governor() -> Result {
         SPIN.run(TURNS);
         start.elapsed().as_secs_f64()
     };
-    let undisturbed = timed_work();
+    // Under emulation, another CPU's work can only add to the time.
+    let undisturbed = timed_work().min(timed_work());
 
     // Together these allow 50 ns for a sample.
     let _limit = Sysctl::set(MAX_SAMPLE_RATE, 1_000_000)?;
