@@ -20,7 +20,7 @@ pub const TESTS: &[tap::Test] = &[
     ("hotplug: an overflow during the move", overflow_in_move),
     ("unbind: with events open", unbind),
     // Last and under a name of its own, since it crashes the C driver.
-    ("race: opening events during the move", open_in_move),
+    ("race: opening events during the move", open_in_moves),
 ];
 
 const PACKET: [Packet; 1] = [Packet::write(1)];
@@ -182,6 +182,11 @@ fn unbind() -> tap::Result {
     other.model.inject(&PACKET);
     equal("counts after binding again", counts(&new)?, vec![100, 1])?;
     equal("the other PMU's count", bystander.count()?, 1)
+}
+
+/// A move can fall between two opens, so one proves little.
+fn open_in_moves() -> tap::Result {
+    (0..10).try_for_each(|_| open_in_move())
 }
 
 fn open_in_move() -> tap::Result {
