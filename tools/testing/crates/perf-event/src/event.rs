@@ -116,6 +116,11 @@ impl Event {
         &self.attr
     }
 
+    /// What the event was opened on.
+    pub fn target(&self) -> Target {
+        self.target
+    }
+
     /// The count alone.
     pub fn count(&self) -> io::Result<u64> {
         Ok(self.read()?.count)

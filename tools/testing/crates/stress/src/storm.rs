@@ -42,6 +42,10 @@ impl Disturber {
         let binding = with_device.then(|| self.random.pick(&bindings));
         let with_cpu = binding.is_none() || self.random.one_in(2);
         let mut cpu = with_cpu.then(|| *self.random.pick(&self.removable_cpus));
+        let bring_back = |cpu| {
+            *shared.era.write().unwrap() += 1;
+            system::set_online(cpu, true)
+        };
 
         cpu.map_or(Ok(()), |cpu| system::set_online(cpu, false))?;
         self.hotplugs += usize::from(with_cpu);
@@ -50,12 +54,12 @@ impl Disturber {
             binding.unbind()?;
             self.unbinds += 1;
             if let Some(cpu) = cpu.take_if(|_| self.random.one_in(2)) {
-                system::set_online(cpu, true)?;
+                bring_back(cpu)?;
             }
             binding.bind()?;
             *shared.units.write().unwrap() = machine::units()?;
         }
-        cpu.map_or(Ok(()), |cpu| system::set_online(cpu, true))
+        cpu.map_or(Ok(()), bring_back)
     }
 }
 

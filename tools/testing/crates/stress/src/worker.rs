@@ -6,7 +6,7 @@
 
 use crate::machine::{self, Family, Unit};
 use crate::{attributes, random::Random};
-use perf_event::{flag, sample, system, Aux, Event, Record, Ring};
+use perf_event::{flag, sample, system, Aux, Event, Record, Ring, Target};
 use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::RwLock;
@@ -26,6 +26,9 @@ pub struct Shared {
     /// Software events stay out of such a round. The perf core does not revoke one that has been
     /// in a group with a PMU's events, and then follows its pointer to the PMU that is gone.
     pub may_unbind: bool,
+    /// Goes up before a CPU comes back on line. A CPU's event takes no new sibling after that,
+    /// since the perf core would leave the sibling linked to it when it is freed.
+    pub era: RwLock<usize>,
     pub operations: AtomicUsize,
     pub opened: AtomicUsize,
     pub refused: AtomicUsize,
@@ -39,6 +42,7 @@ struct Held {
     ring: Option<Ring>,
     aux: Option<Aux>,
     last_count: u64,
+    era: usize,
 }
 
 pub struct Worker {
@@ -93,16 +97,20 @@ impl Worker {
         let mut attr = attributes::event(random, &unit, !shared.may_unbind);
         let threads = shared.threads.read().unwrap().clone();
         let target = attributes::target(random, unit.family, shared.cpus, &threads);
+        let era_guard = shared.era.read().unwrap();
+        let era = *era_guard;
+        let leaders: Vec<_> = self.held.iter().filter(|h| h.may_lead(era)).collect();
         let result = match random.below(20) {
-            0..8 if !self.held.is_empty() => {
+            0..8 if !leaders.is_empty() => {
                 // The core refuses a sibling that differs in this, before any driver sees it.
-                let leader = &random.pick(&self.held).event;
+                let leader = &random.pick(&leaders).event;
                 attr.flags = (attr.flags & !flag::INHERIT) | (leader.attr().flags & flag::INHERIT);
                 attr.open_in(leader)
             }
             8 => system::as_user(|| attr.open(target)).and_then(|result| result),
             _ => attr.open(target),
         };
+        drop(era_guard);
         let Ok(event) = result else {
             shared.refused.fetch_add(1, Relaxed);
             // Or the round would be spent on a PMU that is away.
@@ -118,6 +126,7 @@ impl Worker {
             ring: None,
             aux: None,
             last_count: 0,
+            era,
         };
         if attr.sample_period != 0 && !random.one_in(4) {
             held.map(random);
@@ -190,6 +199,10 @@ fn spin_in_child(turns: u32) -> io::Result<()> {
 }
 
 impl Held {
+    fn may_lead(&self, era: usize) -> bool {
+        self.era == era || !matches!(self.event.target(), Target::Cpu(_))
+    }
+
     fn map(&mut self, random: &mut Random) {
         (self.ring, self.aux) = (None, None);
         if self.unit.family == Family::Trace && !random.one_in(8) {
