@@ -33,6 +33,18 @@ impl Injector {
         file.map(Self)
     }
 
+    /// The IRQ core ignores a failure to make a new interrupt's files in `/proc`, and then warns
+    /// that they are missing when the interrupt is freed.
+    fn spare_proc_entries(&self) -> io::Result<()> {
+        for cache in fs::read_dir("/sys/kernel/slab")? {
+            let cache = cache?;
+            if cache.file_name() != "proc_dir_entry" {
+                fs::write(cache.path().join("failslab"), "1")?;
+            }
+        }
+        fs::write("/sys/kernel/debug/failslab/cache-filter", "Y")
+    }
+
     /// Runs `step` with its `nth` allocation failing, and says whether it made that many.
     fn run<T>(&self, nth: usize, step: impl FnOnce() -> T) -> io::Result<(T, bool)> {
         let mut countdown = [0];
@@ -47,6 +59,10 @@ impl Injector {
 pub fn probing() -> Result {
     let stride = setting("STRIDE", 1)?;
     let injector = Injector::new()?;
+    // Only there does a probe make an interrupt, for MSI.
+    if machine::units()?.iter().any(|u| u.family == Family::Pcie) {
+        injector.spare_proc_entries()?;
+    }
     let bindings = Binding::all()?;
     check(!bindings.is_empty(), "no device is bound")?;
     for binding in bindings {
