@@ -147,7 +147,8 @@ pub fn run() -> Result {
             report(&shared, &disturber, number + 1);
         }
     }
-    let is_lively = shared.opened.into_inner() * 20 > shared.operations.into_inner();
+    // With gated counters, all events but cycles are refused.
+    let is_lively = shared.opened.into_inner() * 100 > shared.operations.into_inner();
     check(
         is_lively && disturber.hotplugs + disturber.unbinds > 0,
         "the run was too tame to show anything",
