@@ -53,7 +53,12 @@ fn pending_overflow() -> Result {
     board::need_interrupts()?;
     board::need_sampled_events()?;
     let (mut pending, mut delivered) = (0, 0);
-    for work in (PERIOD * 3 / 4..PERIOD).step_by(100) {
+    // The stretch with interrupts off is short, and one sweep can step over it.
+    let sweep = |shift: u32| (PERIOD * 3 / 4 + 10 * shift..PERIOD).step_by(100);
+    for work in (0..20).flat_map(sweep) {
+        if pending == 3 {
+            break;
+        }
         let event = open(instructions().period(PERIOD.into()))?;
         let mut ring = event.map(1)?;
         let count = during(&event, || spin(work))?.count;
