@@ -51,7 +51,9 @@ impl Disturber {
         self.hotplugs += usize::from(with_cpu);
         self.pause(shared, CALM / 4, is_over);
         if let Some(binding) = binding {
+            let no_forks = shared.forking.write().unwrap();
             binding.unbind()?;
+            drop(no_forks);
             self.unbinds += 1;
             if let Some(cpu) = cpu.take_if(|_| self.random.one_in(2)) {
                 bring_back(cpu)?;

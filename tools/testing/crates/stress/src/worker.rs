@@ -29,6 +29,8 @@ pub struct Shared {
     /// Goes up before a CPU comes back on line. A CPU's event takes no new sibling after that,
     /// since the perf core would leave the sibling linked to it when it is freed.
     pub era: RwLock<usize>,
+    /// Keeps forks apart from unbinding. The perf core would revoke a half-made inherited event.
+    pub forking: RwLock<()>,
     pub operations: AtomicUsize,
     pub opened: AtomicUsize,
     pub refused: AtomicUsize,
@@ -169,7 +171,9 @@ impl Worker {
         let random = &mut self.random;
         let turns = random.below(5000) as u32;
         let is_pcie = |unit: &Unit| unit.family == Family::Pcie;
-        match random.below(40) {
+        let choice = random.below(40);
+        let _forking = (choice <= 6).then(|| shared.forking.read().unwrap());
+        match choice {
             0..3 => spin_in_child(turns)?,
             3..6 => thread::scope(|scope| _ = scope.spawn(|| SPIN.run(turns))),
             6 => _ = Command::new("true").status()?,
