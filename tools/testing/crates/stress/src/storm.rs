@@ -3,7 +3,7 @@
 //! Workers at their events, while CPUs, devices and modules come and go under them.
 
 use crate::audit::{self, Resources};
-use crate::machine::{self, Binding};
+use crate::machine::{self, Binding, Unit};
 use crate::random::Random;
 use crate::worker::{Shared, Worker};
 use crate::{setting, SAMPLE_RATE_LIMIT};
@@ -149,12 +149,22 @@ pub fn run() -> Result {
             report(&shared, &disturber, number + 1);
         }
     }
-    // With gated counters, all events but cycles are refused.
-    let is_lively = shared.opened.into_inner() * 100 > shared.operations.into_inner();
+    let operations_per_event = if has_only_cycles()? { 100 } else { 20 };
+    let is_lively =
+        shared.opened.into_inner() * operations_per_event > shared.operations.into_inner();
     check(
         is_lively && disturber.hotplugs + disturber.unbinds > 0,
         "the run was too tame to show anything",
     )
+}
+
+/// Where the event counters are gated, most events are refused.
+fn has_only_cycles() -> io::Result<bool> {
+    let lacks_counters = |unit: &Unit| {
+        let counters = unit.pmu.read("caps/event_counters");
+        counters.is_ok_and(|counters| counters == "0")
+    };
+    Ok(machine::units()?.iter().all(lacks_counters))
 }
 
 fn report(shared: &Shared, disturber: &Disturber, reloads: usize) {

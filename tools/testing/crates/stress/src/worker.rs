@@ -171,18 +171,25 @@ impl Worker {
         let random = &mut self.random;
         let turns = random.below(5000) as u32;
         let is_pcie = |unit: &Unit| unit.family == Family::Pcie;
-        let choice = random.below(40);
-        let _forking = (choice <= 6).then(|| shared.forking.read().unwrap());
-        match choice {
-            0..3 => spin_in_child(turns)?,
-            3..6 => thread::scope(|scope| _ = scope.spawn(|| SPIN.run(turns))),
-            6 => _ = Command::new("true").status()?,
+        match random.below(40) {
+            0..7 => self.start_task(shared, turns)?,
             // The CPU may be off line.
             7..12 => _ = system::pin_to(random.below(shared.cpus)),
             12..14 => system::unpin()?,
             14..22 => thread::sleep(Duration::from_micros(random.below(2000) as u64)),
             22..26 if shared.units.read().unwrap().iter().any(is_pcie) => machine::read_disk()?,
             _ => SPIN.run(turns),
+        }
+        Ok(())
+    }
+
+    /// The new task inherits events, and ends.
+    fn start_task(&mut self, shared: &Shared, turns: u32) -> io::Result<()> {
+        let _forking = shared.forking.read().unwrap();
+        match self.random.below(7) {
+            0..3 => spin_in_child(turns)?,
+            3..6 => thread::scope(|scope| _ = scope.spawn(|| SPIN.run(turns))),
+            _ => _ = Command::new("true").status()?,
         }
         Ok(())
     }
