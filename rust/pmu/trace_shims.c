@@ -2,21 +2,11 @@
 /* Shims for the AUX buffer and the address filters. */
 
 #include <linux/capability.h>
+#include <linux/export.h>
 #include <linux/io.h>
-#include <linux/module.h>
 #include <linux/uaccess.h>
 
 #include "trace_shims.h"
-
-void rust_pmu_library_get(void)
-{
-	__module_get(THIS_MODULE);
-}
-
-void rust_pmu_library_put(void)
-{
-	module_put(THIS_MODULE);
-}
 
 unsigned int rust_pmu_address_ranges(struct perf_event *event,
 				     struct perf_addr_filter_range *ranges, unsigned int room)

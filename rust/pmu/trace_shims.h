@@ -6,8 +6,6 @@
 
 #include <linux/perf_event.h>
 
-void rust_pmu_library_get(void);
-void rust_pmu_library_put(void);
 unsigned int rust_pmu_address_ranges(struct perf_event *event,
 				     struct perf_addr_filter_range *ranges, unsigned int room);
 void rust_pmu_read_fifo(const void __iomem *fifo, u32 *words, size_t count);

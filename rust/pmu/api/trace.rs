@@ -58,7 +58,9 @@ struct Buffer {
 
 pub(super) fn install(pmu: &mut bindings::pmu) {
     pmu.setup_aux = Some(setup);
-    pmu.free_aux = Some(free);
+    // A mapping outlives an event that is revoked, and so may outlive this module. What frees its
+    // buffer must therefore be the kernel's own code; this is `kfree` with the right prototype.
+    pmu.free_aux = Some(kernel::bindings::kfree_link);
     pmu.nr_addr_filters = MAX_RANGES as c_uint;
     pmu.addr_filters_validate = Some(validate_filters);
 }
@@ -79,24 +81,8 @@ unsafe extern "C" fn setup(
         count: count as usize,
         overwrite,
     };
-    let Ok(buffer) = KBox::new(buffer, GFP_KERNEL) else {
-        return ptr::null_mut();
-    };
-    // A mapping outlives an event that is revoked, and the core then still calls `free`.
-    // SAFETY: The event's driver holds the library.
-    unsafe { bindings::rust_pmu_library_get() };
-    KBox::into_raw(buffer).cast()
-}
-
-/// # Safety
-///
-/// `buffer` must come from [`setup`], and not be used again.
-unsafe extern "C" fn free(buffer: *mut c_void) {
-    // SAFETY: The core calls this once for each result of `setup`.
-    unsafe {
-        drop(KBox::<Buffer>::from_raw(buffer.cast()));
-        bindings::rust_pmu_library_put();
-    }
+    // `KBox` allocates with `kmalloc`, and a `Buffer` needs no dropping.
+    KBox::new(buffer, GFP_KERNEL).map_or(ptr::null_mut(), |buffer| KBox::into_raw(buffer).cast())
 }
 
 /// The core leaves it to us to refuse more filters than it has made room for.

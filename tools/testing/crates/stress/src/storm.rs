@@ -130,9 +130,8 @@ pub fn run() -> Result {
         shared.may_unbind = number % 2 == 0;
         round(&shared, &mut workers, &mut disturber, operations)?;
         if shared.may_unbind && number + 1 < reloads {
-            // The workers carry their revoked events over to the new modules.
+            // The workers carry their revoked events and mappings over to the new modules.
             Binding::all()?.iter().try_for_each(Binding::unbind)?;
-            workers.iter_mut().for_each(Worker::unmap_trace);
         } else {
             workers.iter_mut().for_each(Worker::close_all);
             audit::check_health()?;

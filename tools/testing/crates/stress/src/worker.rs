@@ -70,11 +70,6 @@ impl Worker {
         self.held.clear();
     }
 
-    /// An AUX mapping holds the library's module, even when its event has been revoked.
-    pub fn unmap_trace(&mut self) {
-        self.held.iter_mut().for_each(|held| held.aux = None);
-    }
-
     pub fn run(&mut self, shared: &Shared, operations: usize) -> Result {
         shared.threads.write().unwrap().push(system::thread_id());
         for _ in 0..operations {

@@ -139,15 +139,11 @@ fn unbind() -> Result {
     fs::write(format!("{DRIVER}/unbind"), ETB)?;
     check(trace_of_walk(&mut aux) == 0, "the trace goes on")?;
 
-    // The old mapping outlasts the driver's module.
-    let succeeds = |command: &[&str]| {
-        let output = Command::new(command[0]).args(&command[1..]).output();
-        output.is_ok_and(|output| output.status.success())
-    };
-    check(succeeds(&["rmmod", "arm_ptm_rust"]), "rmmod fails")?;
+    // The old mapping outlasts every module, the library too.
+    let succeeds = |program| Command::new(program).status().is_ok_and(|s| s.success());
+    check(succeeds("unload-drivers"), "rmmod fails")?;
     drop((event, aux));
-    let module = "/lab/modules/arm_ptm_rust.ko";
-    check(succeeds(&["insmod", module]), "insmod fails")?;
+    check(succeeds("load-drivers"), "insmod fails")?;
 
     let (_event, mut aux) = start(user_code()?, Target::ThisThread, 16)?;
     check(trace_of_walk(&mut aux) > 0, "no trace after reloading")
