@@ -10,7 +10,8 @@ void rust_pmu_output_sample(struct perf_event *event, struct pt_regs *regs, u64 
 	rust_pmu_sample_data_init(&data, period);
 	rust_pmu_skip_period_adjustment(event);
 	perf_event_overflow(event, &data, regs);
-	rust_pmu_run_irq_work();
+	/* On one core there is no self-IPI, and a signal would wait for the tick. */
+	irq_work_run();
 }
 EXPORT_SYMBOL_GPL(rust_pmu_output_sample);
 

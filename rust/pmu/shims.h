@@ -52,13 +52,6 @@ static inline void rust_pmu_sample_data_init(struct perf_sample_data *data, u64 
 	data->addr = 0;
 }
 
-/* Without a self-IPI, what a sample has queued would wait for the tick. */
-static inline void rust_pmu_run_irq_work(void)
-{
-	if (!arch_irq_work_has_interrupt())
-		irq_work_run();
-}
-
 /*
  * At a frequency, the core works out a period of its own after each sample
  * that comes soon after the last. The engine would only ignore it.

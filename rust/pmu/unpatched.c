@@ -94,6 +94,7 @@ void rust_pmu_output_sample(struct perf_event *event, struct pt_regs *regs, u64 
 		record_and_act(event, regs, period);
 	else
 		record(event, regs, period);
-	rust_pmu_run_irq_work();
+	/* On one core there is no self-IPI, and a signal would wait for the tick. */
+	irq_work_run();
 }
 EXPORT_SYMBOL_GPL(rust_pmu_output_sample);

@@ -25,10 +25,10 @@ kernel_config() {
 		tac | awk -F= '!seen[$1]++' | tac
 }
 
-# configure_kernel DIR [MAKE-ARGUMENT...]: allnoconfig, with the options in $config.
+# configure_kernel DIR [MAKE-ARGUMENT...]: Linux's defaults, with the options in $config.
 configure_kernel() {
 	echo "$config" >"$1/lab.config"
-	kbuild "$1" -- "${@:2}" KCONFIG_ALLCONFIG=lab.config allnoconfig
+	kbuild "$1" -- "${@:2}" KCONFIG_ALLCONFIG=lab.config alldefconfig
 	if grep -v '=n$' "$1/lab.config" | grep -vxFf "$1/.config"; then
 		die "Kconfig dropped the options above"
 	fi
@@ -78,8 +78,6 @@ build_patched_kernel() {
 		cp -an "${seed%/*}/." "$1"
 		sort -u "$seed" "$1/lab.patched" | (cd "$linux" && xargs sed -i '')
 	fi
-	# A patch gives the C driver's option a prompt, so allnoconfig would switch it off.
-	[[ $arch != arm ]] || config=$(printf '%s\n' CONFIG_ARM_V7_PMU=y "$config")
 	build_kernel "$1"
 }
 
