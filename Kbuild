@@ -21,11 +21,11 @@ driver-dir :=
 endif
 
 obj-$(CONFIG_RUST_PMU) += rust_pmu.o
-rust_pmu-y := $(addprefix $(library)/,rust_pmu.o shims.o trace_shims.o user_access.o exports.o)
-rust_pmu-y += $(library)/$(if $(core-delivery),sample_shims.o,unpatched.o)
-rust_pmu-y += $(library)/removal_shims.o
-rust_pmu-$(CONFIG_ARM_AMBA) += $(library)/amba_shims.o
-rust_pmu-$(CONFIG_ARM_PMU_ENTRY_HOOK) += $(library)/entry_hook.o
+rust_pmu-y := $(addprefix $(library)/,rust_pmu.o exports.o)
+rust_pmu-y += $(addprefix $(library)/shims/,perf.o removal.o trace.o user_access.o)
+rust_pmu-y += $(library)/$(if $(core-delivery),shims,unpatched)/sample.o
+rust_pmu-$(CONFIG_ARM_AMBA) += $(library)/shims/amba.o
+rust_pmu-$(CONFIG_ARM_PMU_ENTRY_HOOK) += $(library)/shims/entry_hook.o
 
 obj-$(CONFIG_ARM_V7_PMU_RUST) += arm_v7_pmu_rust.o
 arm_v7_pmu_rust-y := $(driver-dir)arm_v7/arm_v7_pmu_rust.o
@@ -78,7 +78,7 @@ quiet_cmd_rust_pmu_bindgen = BINDGEN $@
 	-o $@ -- $(bindgen-cflags)
 
 targets += $(library)/bindings_generated.rs
-$(obj)/$(library)/bindings_generated.rs: $(src)/$(library)/shims.h \
+$(obj)/$(library)/bindings_generated.rs: $(src)/$(library)/shims/shims.h \
 		$(src)/$(library)/bindgen_parameters FORCE
 	$(call if_changed_dep,rust_pmu_bindgen)
 

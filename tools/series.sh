@@ -18,7 +18,7 @@ shipped_files() {
 	(cd "$checkout" && find Kbuild Kconfig Documentation rust drivers -type f -regextype egrep \
 		! -regex '.*(/\.[^/]*|_generated\..*|\.(bc|o|orig|rej|rmeta)|~)' \
 		! -regex 'Documentation/(lab/.*|.*\.svg|(boards|building|performance|stress|testing)\.rst)' \
-		! -path rust/pmu/unpatched.c | sort)
+		! -path 'rust/pmu/unpatched/*' | sort)
 }
 
 path_in_tree() {

@@ -9,7 +9,7 @@
 #include <linux/uaccess.h>
 #include <linux/xarray.h>
 
-#include "trace_shims.h"
+#include "trace.h"
 
 /*
  * The PMU of each AUX buffer, by the buffer's private data. That is a folio, and

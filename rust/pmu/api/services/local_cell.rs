@@ -15,13 +15,13 @@ use kernel::prelude::*;
 ///
 /// `value` is borrowed only while `busy` is set.
 #[repr(C)]
-pub(super) struct LocalCell<T> {
+pub(crate) struct LocalCell<T> {
     busy: AtomicBool,
     value: UnsafeCell<T>,
 }
 
 impl<T> LocalCell<T> {
-    pub(super) fn new(value: T) -> Self {
+    pub(crate) fn new(value: T) -> Self {
         Self {
             busy: AtomicBool::new(false),
             value: UnsafeCell::new(value),
@@ -34,7 +34,7 @@ impl<T> LocalCell<T> {
     ///
     /// No other CPU may use the cell during the call.
     #[inline(always)]
-    pub(super) unsafe fn with<R>(&self, work: impl FnOnce(&mut T) -> R) -> Option<R> {
+    pub(crate) unsafe fn with<R>(&self, work: impl FnOnce(&mut T) -> R) -> Option<R> {
         if self.busy.load(Ordering::Relaxed) {
             return None;
         }

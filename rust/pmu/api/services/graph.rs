@@ -7,7 +7,7 @@ use core::ptr::{self, NonNull};
 use kernel::{cpu::CpuId, device::property::FwNode, prelude::*, sync::aref::ARef};
 
 /// Returns the C node. The kernel crate keeps its own accessor private.
-pub(super) fn raw_node(node: &FwNode) -> *const bindings::fwnode_handle {
+pub(crate) fn raw_node(node: &FwNode) -> *const bindings::fwnode_handle {
     // `FwNode` is a transparent wrapper of an `Opaque<fwnode_handle>`.
     ptr::from_ref(node).cast()
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The steps of api/removal.rs that are made of list, lock and work macros.
+ * The steps of api/perf/removal.rs that are made of list, lock and work macros.
  * Documentation/removal.rst says what they rely on in the perf core.
  */
 
@@ -14,7 +14,7 @@
 #include <linux/wait_bit.h>
 #include <linux/workqueue.h>
 
-#include "removal_shims.h"
+#include "removal.h"
 
 struct removal {
 	struct rust_pmu public;

@@ -8,7 +8,7 @@
 #include <linux/of_graph.h>
 #include <linux/pm_runtime.h>
 
-#include "amba_shims.h"
+#include "amba.h"
 
 static bool is_bound(struct device *dev)
 {

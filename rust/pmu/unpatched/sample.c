@@ -20,7 +20,7 @@
 #include <linux/poll.h>
 #include <linux/trace_events.h>
 
-#include "shims.h"
+#include "../shims/shims.h"
 
 static __always_inline void record(struct perf_event *event, struct pt_regs *regs, u64 period)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What api/removal.rs needs of the perf core's lists, and of work queues. */
+/* What api/perf/removal.rs needs of the perf core's lists, and of work queues. */
 
 #ifndef _RUST_PMU_REMOVAL_SHIMS_H
 #define _RUST_PMU_REMOVAL_SHIMS_H

@@ -17,9 +17,9 @@
 #include <linux/sched/clock.h>
 #include <linux/smp.h>
 
-#include "amba_shims.h"
-#include "removal_shims.h"
-#include "trace_shims.h"
+#include "amba.h"
+#include "removal.h"
+#include "trace.h"
 #include "user_access.h"
 
 static const int RUST_PMU_EV_CAP_SOFTWARE = PERF_EV_CAP_SOFTWARE;

@@ -121,7 +121,7 @@ impl Sysfs {
         self.add(Some(c"caps"), fmt!("{name}"), text)
     }
 
-    pub(super) fn into_groups(self) -> Result<Groups> {
+    pub(crate) fn into_groups(self) -> Result<Groups> {
         let files = self.files;
         let directories = || {
             let is_first = |&(index, file): &(usize, &File)| {
@@ -171,7 +171,7 @@ impl Sysfs {
 }
 
 /// The files in the form that the driver core reads. Each vector points into the next.
-pub(super) struct Groups {
+pub(crate) struct Groups {
     list: KVec<*const bindings::attribute_group>,
     _groups: KVec<bindings::attribute_group>,
     _attributes: KVec<*mut bindings::attribute>,
@@ -184,7 +184,7 @@ unsafe impl Send for Groups {}
 unsafe impl Sync for Groups {}
 
 impl Groups {
-    pub(super) fn as_raw(&mut self) -> *mut *const bindings::attribute_group {
+    pub(crate) fn as_raw(&mut self) -> *mut *const bindings::attribute_group {
         self.list.as_mut_ptr()
     }
 }

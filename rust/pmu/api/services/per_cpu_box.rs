@@ -32,12 +32,12 @@ unsafe fn this_cpu_ptr(base: *mut c_void) -> *mut c_void {
 /// # Invariants
 ///
 /// `base` is a per-CPU allocation that we own, with an initialised `T` for each possible CPU.
-pub(super) struct PerCpuBox<T> {
+pub(crate) struct PerCpuBox<T> {
     base: NonNull<T>,
 }
 
 impl<T> PerCpuBox<T> {
-    pub(super) fn new(mut value: impl FnMut(CpuId) -> T) -> Result<Self> {
+    pub(crate) fn new(mut value: impl FnMut(CpuId) -> T) -> Result<Self> {
         // SAFETY: Any size and alignment may be asked for.
         let base = unsafe { bindings::rust_pmu_alloc_percpu(size_of::<T>(), align_of::<T>()) };
         let base = NonNull::new(base).ok_or(ENOMEM)?;
@@ -54,12 +54,12 @@ impl<T> PerCpuBox<T> {
     }
 
     /// Returns the `__percpu` pointer.
-    pub(super) fn as_raw(&self) -> *mut c_void {
+    pub(crate) fn as_raw(&self) -> *mut c_void {
         self.base.as_ptr().cast()
     }
 
     #[inline]
-    pub(super) fn local(&self, _: IrqsOff<'_>) -> &T {
+    pub(crate) fn local(&self, _: IrqsOff<'_>) -> &T {
         // SAFETY: By the invariant, since the CPU that runs this is a possible one.
         unsafe { &*this_cpu_ptr(self.as_raw()).cast() }
     }
@@ -71,7 +71,7 @@ impl<T> PerCpuBox<T> {
         })
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = &T> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &T> {
         // SAFETY: By the invariant, each value is initialised and lives as long as `self`.
         self.pointers().map(|value| unsafe { &*value })
     }

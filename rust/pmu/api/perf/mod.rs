@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Perf's own interface: `struct pmu`, its events, and the ways in which the kernel calls a PMU.
+
+use super::services::{cpus, device, irqs_off, local_cell, log, per_cpu_box, shared, sysfs};
+
+pub(super) mod attr;
+mod callbacks;
+pub(crate) mod entry_hook;
+pub(super) mod event;
+pub(super) mod event_data;
+pub(crate) mod hotplug;
+pub(super) mod instance;
+pub(crate) mod irq;
+pub(super) mod new_event;
+mod notifier;
+pub mod platform;
+pub(super) mod pmu;
+pub(crate) mod power;
+pub(super) mod registration;
+pub(crate) mod relay;
+pub(crate) mod removal;
+pub(crate) mod sample;
+pub(super) mod this_cpu;
+mod timer;
+pub mod trace;
+pub(crate) mod user_access;
