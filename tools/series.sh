@@ -17,7 +17,7 @@ templates=("$checkout"/tools/patches/03*.in)
 shipped_files() {
 	(cd "$checkout" && find Kbuild Kconfig Documentation rust drivers -type f -regextype egrep \
 		! -regex '.*(/\.[^/]*|_generated\..*|\.(bc|o|orig|rej|rmeta)|~)' \
-		! -regex 'Documentation/(lab/.*|.*\.svg|(boards|building|performance|stress|testing)\.rst)' \
+		! -regex 'Documentation/(lab/.*|.*\.svg|(boards|building|debian|performance|stress|testing)\.rst)' \
 		! -path 'rust/pmu/unpatched/*' | sort)
 }
 
@@ -35,7 +35,7 @@ assign_files() {
 	declare -gA added_by=()
 	mapfile -t files < <(shipped_files)
 	for i in "${!templates[@]}"; do
-		read -ra patterns <<<"$(sed -n 's/^Files: //p' "${templates[i]}" | paste -s)"
+		read -ra patterns <<<"$(sed -n 's/^Files: //p' "${templates[i]}" | tr '\n' ' ')"
 		for pattern in "${patterns[@]}"; do
 			for file in "${files[@]}"; do
 				# shellcheck disable=SC2053 # it is a pattern
