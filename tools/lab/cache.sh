@@ -67,22 +67,30 @@ cached() {
 	echo "$dir"
 }
 
-# incremental NAME TITLE BUILDER: runs `BUILDER DIR` in this checkout's own
-# build directory, and prints it. A new checkout starts from a copy of
-# another's, which works because the sandbox shows them at the same paths.
+# newest_build LOG...: prints the directory of the latest log that has one.
+newest_build() {
+	local log newest=''
+	for log; do
+		[[ ! -d ${log%.log} || $log -ot $newest ]] || newest=$log
+	done
+	echo "${newest%.log}"
+}
+
+# incremental NAME TITLE BUILDER [SEED]: runs `BUILDER DIR` in this checkout's own build
+# directory, and prints it. That starts as a copy of another checkout's, or else of SEED,
+# which works because the sandbox shows them all at the same paths.
 incremental() {
-	local dir other newest=''
+	local dir seed
 	dir=$cache/checkouts/$(digest "$checkout")/$1
 	mkdir -p "${dir%/*}"
 	(
 		flock 9
 		if [[ ! -d $dir ]]; then
-			for other in "$cache"/checkouts/*/"$1"/; do
-				[[ ${other%/}.log -ot $newest.log ]] || newest=${other%/}
-			done
+			seed=$(newest_build "$cache"/checkouts/*/"$1".log)
+			seed=${seed:-${4-}}
 			rm -rf "$dir.partial"
 			mkdir "$dir.partial"
-			[[ -z $newest ]] || flock "$newest.lock" cp -a "$newest/." "$dir.partial"
+			[[ -z $seed ]] || flock "$seed.lock" cp -a "$seed/." "$dir.partial"
 			mv "$dir.partial" "$dir"
 		fi
 		step "$2" "$dir.log" "$3" "$dir"

@@ -50,10 +50,6 @@ kernel_patches() {
 	cat "$checkout"/tools/patches/0[12]*.patch
 }
 
-patched_files() {
-	kernel_patches | sed -n 's|^--- a/||p' | sort -u
-}
-
 patch_linux() {
 	link_linux "$1"
 	kernel_patches | sandbox --bind "$1" /linux patch -Np1 -d /linux
@@ -66,18 +62,31 @@ need_plain_kernel() {
 		"building Linux for $arch (7 min)" build_kernel)
 }
 
-# Starts from a build with other patches, if there is one. Make goes by file times, so
-# each file that either set of patches changes is written anew.
-build_patched_kernel() {
-	local other seed=''
-	for other in "${1%-*}"-*/lab.patched; do
-		[[ $other -ot $seed || $other == *.partial/* ]] || seed=$other
+# date_by_content BUILD-DIR <PATCHES: Make goes by file times, and patching renews them all.
+# So a build keeps a copy of each file that was ever patched for it, in lab.sources/. A copy is
+# renewed only if its content differs, and then replaces the file in $linux.
+date_by_content() {
+	local copies=$1/lab.sources file
+	mkdir -p "$copies"
+	{
+		sed -n 's|^diff --git a/.* b/||p'
+		find "$copies" -type f -printf '%P\n'
+	} | sort -u | while read -r file; do
+		if [[ ! -f $linux/$file ]]; then
+			rm -f "$copies/$file"
+		elif ! cmp -s "$linux/$file" "$copies/$file"; then
+			(cd "$linux" && cp --parents "$file" "$copies")
+		fi
 	done
-	patched_files >"$1/lab.patched"
-	if [[ -n $seed ]]; then
-		cp -an "${seed%/*}/." "$1"
-		sort -u "$seed" "$1/lab.patched" | (cd "$linux" && xargs sed -i '')
-	fi
+	cp -a --remove-destination "$copies/." "$linux"
+}
+
+# Starts from a build with the same options and other patches, if there is one.
+build_patched_kernel() {
+	local seed
+	seed=$(newest_build "${1%-*}"-*.log)
+	[[ -z $seed ]] || cp -a "$seed/." "$1"
+	kernel_patches | date_by_content "$1"
 	build_kernel "$1"
 }
 
@@ -85,9 +94,9 @@ build_patched_kernel() {
 need_patched_kernel() {
 	local config key
 	config=$(kernel_config "${@:2}")
-	key=$(digest "$(kernel_patches)")
-	linux=$(cached linux-patched "$(digest "$linux_key" "$key")" "patching Linux" patch_linux)
-	kernel=$(cached "kernel-$1-$arch" "$(digest "$compilers" "$linux_key" "$config")-$key" \
+	key=$(digest "$compilers" "$linux_key" "$config")-$(digest "$(kernel_patches)")
+	linux=$(cached "linux-$1-$arch" "$key" "patching Linux" patch_linux)
+	kernel=$(cached "kernel-$1-$arch" "$key" \
 		"building the $1 kernel for $arch (10 min)" build_patched_kernel)
 }
 
@@ -95,36 +104,34 @@ need_debug_kernel() {
 	need_patched_kernel debug "$lab/kernel/debug.config" "$lab/kernel/debug-$arch.config"
 }
 
-# Starts from the plain build, and so compiles only what the patches and options touch.
 build_integrated_kernel() {
 	local inputs
 	inputs=$(cd "$checkout" && digest "$linux" "$config" \
 		"$(contents Kbuild Kconfig rust drivers tools/{integrate,patches,series.sh})")
-	[[ -f $1/lab.inputs ]] || cp -a "$kernel/." "$1"
 	[[ $(cat "$1/lab.inputs" 2>/dev/null) != "$inputs" ]] || return 0
 	: >"$1/lab.inputs"
 	sandbox --bind "$linux" /linux tools/integrate /linux
-	# A build that came from another checkout may have had files patched that are not now.
-	touch "$1/lab.patched"
-	patched_files | comm -13 - "$1/lab.patched" | (cd "$linux" && xargs -r sed -i '')
-	patched_files >"$1/lab.patched"
+	cat "$linux"/.rust-pmu/*.patch | date_by_content "$1"
 	build_kernel "$1"
 	echo "$inputs" >"$1/lab.inputs"
 }
 
+# Starts from the nearest build: one with the same patches, with others, or the plain one.
 need_integrated_kernel() {
-	local config key name own fragments=("$lab"/kernel/integrated-"$arch".confi[g])
+	local config key name own seed fragments=("$lab"/kernel/integrated-"$arch".confi[g])
 	need_plain_kernel
 	for name in ${shipped_fragments[$arch]}; do
 		fragments+=("$checkout/configs/$name.config")
 	done
 	config=$(kernel_config "${fragments[@]}")
 	key=$(digest "${kernel##*/}")
+	seed=$(newest_build "$cache"/checkouts/*/kernel-integrated-"$arch-$key"-*.log)
+	key+=-$(digest "$(kernel_patches)")
 	own=checkouts/$(digest "$checkout")
 	mkdir -p "$cache/$own"
 	linux=$(cached "$own/linux-$arch" "$key" "copying Linux" link_linux)
 	kernel=$(incremental "kernel-integrated-$arch-$key" \
-		"building the drivers into Linux for $arch" build_integrated_kernel)
+		"building the drivers into Linux for $arch" build_integrated_kernel "${seed:-$kernel}")
 }
 
 # Also sets linux, to the source that this kernel is built from.
