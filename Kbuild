@@ -9,8 +9,8 @@ CONFIG_ARM_V7_PMU_RUST := $(if $(CONFIG_CPU_V7),m)
 CONFIG_ARM_PTM_RUST := $(if $(and $(CONFIG_CPU_V7),$(CONFIG_ARM_AMBA)),m)
 CONFIG_HISI_PCIE_PMU_RUST := $(if $(and $(CONFIG_ARM64),$(CONFIG_PCI_MSI)),m)
 CONFIG_RUST_PMU_KUNIT_TEST := $(filter y,$(CONFIG_KUNIT))
-core-delivery := $(shell grep -w perf_sample_event_took $(objtree)/Module.symvers)
-long-aux-head := $(if $(shell grep -s 'u64.*aux_head;' $(srctree)/kernel/events/internal.h),,y)
+core-delivery := $(CONFIG_PERF_MODULAR_PMUS)
+long-aux-head := $(if $(CONFIG_PERF_MODULAR_PMUS),,y)
 library := rust/pmu
 driver-dir := drivers/perf/
 else
