@@ -2,7 +2,8 @@
 # shellcheck shell=bash
 # For the boards whose cores have our model of the Cortex-A9's PMU.
 
-faults=(no-irq dead-irq lost-overflow gated gated-secure edge-irq swapped-irq)
+faults=(no-irq dead-irq lost-overflow gated gated-secure edge-irq swapped-irq
+	taken-only foreign-core)
 # The PMU's node in the device tree, and the model's properties for each core.
 pmu_node=/pmu
 pmu_properties=()
@@ -57,6 +58,9 @@ add_pmus() {
 		;;
 	unclocked) properties=,unclocked=on ;;
 	lost-overflow) properties=,$lost_overflows ;;
+	taken-only) properties=,taken-only=on ;;
+	# A core of Marvell's that Linux has no special code for.
+	foreign-core) properties=,midr=0x561f5900,instruction-event=0x08 ;;
 	gated) properties=,gated=on ;;
 	gated-secure)
 		properties=,gated=on,secure=on

@@ -14,6 +14,7 @@ mod cores;
 mod counters;
 mod cp15;
 mod decode;
+mod probe;
 
 use cores::*;
 use counters::{Counters, Gate};
@@ -41,24 +42,8 @@ kernel::of_device_table!(
     ]
 );
 
-fn explain_gate(device: &device::Device, gate: Gate) {
-    match gate {
-        Gate::Open => {}
-        Gate::UserOnly => dev_warn!(
-            device,
-            "event counters count only in user mode, so events but cycles need :u: that is all \
-             that secure-reg-access allows. Have the boot loader enable secure non-invasive debug\n"
-        ),
-        Gate::Closed => dev_warn!(
-            device,
-            "event counters do not count, so only cycles are offered: secure non-invasive debug \
-             is probably off. Enable it in the boot loader, or, if Linux runs in the secure \
-             state, add secure-reg-access to the device tree\n"
-        ),
-    }
-}
-
-fn identity(counters: &Counters) -> Result<Identity> {
+/// The PMU has the name of the `claimed` core, as under the C driver.
+fn identity(claimed: &Core, counters: &Counters) -> Result<Identity> {
     let usable = counters.event_slots().iter().count();
     let mut sysfs = Sysfs::default();
     sysfs.format(&[("event", "config:0-7")])?;
@@ -69,14 +54,14 @@ fn identity(counters: &Counters) -> Result<Identity> {
         "user kernel"
     };
     sysfs.capability("event_modes", fmt!("{modes}"))?;
-    for (name, code) in counters.core().events() {
+    for (name, code) in counters.processor.events() {
         if usable != 0 || code == CPU_CYCLES {
             sysfs.event(fmt!("{name}"), fmt!("event=0x{code:02X}"))?;
         }
     }
     Ok(Identity {
         module: kernel::module::this_module::<LocalModule>(),
-        name: CString::try_from(counters.core().name)?,
+        name: CString::try_from(claimed.name)?,
         sysfs,
     })
 }
@@ -102,9 +87,9 @@ impl platform::Driver for ArmV7Driver {
         let core = *core.ok_or(ENODEV)?;
         let wiring = Wiring::of(pdev)?;
         let powered = Powered::new(pdev.as_ref())?;
-        let counters = Counters::find(pdev.as_ref(), core, wiring.cpus())?;
-        explain_gate(pdev.as_ref(), counters.gate());
-        let identity = identity(&counters)?;
+        let counters = probe::counters(pdev.as_ref(), core, wiring.cpus())?;
+        let identity = identity(core, &counters)?;
+        let core = counters.processor.kind;
         let description = CpuDescription {
             wiring,
             mode_filter: core.is_pmu_v2,

@@ -3,7 +3,7 @@
 //! The counters. Slots are numbered as the bits of the enable and overflow registers are.
 
 use crate::{
-    cores::{Core, CPU_CYCLES, CYCLE_SLOT},
+    cores::{Processor, CPU_CYCLES, CYCLE_SLOT},
     cp15::{self, *},
     decode,
 };
@@ -27,7 +27,7 @@ pub(crate) enum Gate {
 }
 
 pub(crate) struct Counters {
-    core: &'static Core,
+    pub(crate) processor: Processor,
     device: ARef<Device>,
     secure_access: Option<SecureAccess>,
     /// The event counters that the core has.
@@ -42,43 +42,24 @@ fn select(irqs: IrqsOff<'_>, slot: Slot) {
 }
 
 impl Counters {
-    /// Finds out which event counters `cpus` have, and where those count.
-    pub(crate) fn find(device: &Device, core: &'static Core, cpus: &[CpuId]) -> Result<Self> {
+    /// Finds out which event counters `cpus` have, and takes those to work.
+    pub(crate) fn new(device: &Device, processor: Processor, cpus: &[CpuId]) -> Result<Self> {
         let count =
             |irqs: IrqsOff<'_>| (PMCR.read(irqs) >> PMCR_COUNTERS_SHIFT) & PMCR_COUNTERS_MASK;
         let counts = cpus.iter().filter_map(|&cpu| cpus::run_on(cpu, count).ok());
-        let mut this = Self {
-            core,
+        Ok(Self {
+            processor,
             device: device.into(),
             secure_access: SecureAccess::of(device),
             implemented: Slots::below(counts.min().ok_or(ENXIO)?),
             gate: Gate::Open,
-        };
-        let is_gated = |&cpu| cpus::run_on(cpu, |irqs| this.counts_in_kernel(irqs)) == Ok(false);
-        if !this.implemented.is_empty() && cpus.iter().any(is_gated) {
-            // `SDER` opens the counters in user mode, which a test in the kernel cannot see.
-            this.gate = this.secure_access.map_or(Gate::Closed, |_| Gate::UserOnly);
-        }
-        Ok(this)
+        })
     }
 
-    /// Returns whether this CPU's first event counter counts here. It does not while the secure
-    /// world forbids non-invasive debug.
-    fn counts_in_kernel(&self, irqs: IrqsOff<'_>) -> bool {
-        let slot = Slot::new(0);
-        self.reset(irqs);
-        self.program(irqs, slot, CPU_CYCLES.into());
-        self.preset(irqs, slot, 0);
-        self.run(irqs);
-        cp15::isb();
-        // Events take a few cycles to reach a counter.
-        let counted = (0..100).any(|_| self.read(irqs, slot, 0) != 0);
-        self.reset(irqs);
-        counted
-    }
-
-    pub(crate) fn core(&self) -> &'static Core {
-        self.core
+    /// Notes that the event counters do not count in the kernel.
+    pub(crate) fn close_gate(&mut self) {
+        // `SDER` opens the counters in user mode, which a test in the kernel cannot see.
+        self.gate = self.secure_access.map_or(Gate::Closed, |_| Gate::UserOnly);
     }
 
     pub(crate) fn gate(&self) -> Gate {
@@ -101,7 +82,7 @@ impl Hardware for Counters {
     const COUNTER_BITS: u32 = 32;
 
     fn decode(&self, attr: &Attr) -> Result<Request<u32>> {
-        let mut request = decode::request(&self.device, self.core, self.event_slots(), attr)?;
+        let mut request = decode::request(&self.device, &self.processor, self.event_slots(), attr)?;
         if self.gate == Gate::UserOnly {
             // An event counter would pass the user's share off as the total.
             request.slots = match (attr.modes.kernel, request.config as u8) {
@@ -119,7 +100,7 @@ impl Hardware for Counters {
     #[inline(always)]
     fn program(&self, irqs: IrqsOff<'_>, slot: Slot, config: u32) -> bool {
         // The cycle counter has a type only for the sake of the mode filter, and ignores its event.
-        if slot != CYCLE_SLOT || self.core.is_pmu_v2 {
+        if slot != CYCLE_SLOT || self.processor.kind.is_pmu_v2 {
             select(irqs, slot);
             PMXEVTYPER.write(irqs, config);
         }

@@ -66,6 +66,16 @@ impl<const CRM: u8, const OPC2: u8> Register<CRM, OPC2> {
     }
 }
 
+/// Returns `MIDR`, which says what core this is.
+pub(crate) fn main_id(_: IrqsOff<'_>) -> u32 {
+    let value;
+    // SAFETY: Every ARM core has the register, and reading it has no effect.
+    unsafe {
+        asm!("mrc p15, 0, {}, c0, c0, 0", out(reg) value, options(nomem, nostack, preserves_flags));
+    }
+    value
+}
+
 /// Makes the register writes before it take effect for the instructions after it.
 #[inline(always)]
 pub(crate) fn isb() {

@@ -2,7 +2,7 @@
 
 //! From an event's attributes to the value of `PMXEVTYPER`, and the counters that can take it.
 
-use crate::cores::{Core, CPU_CYCLES, CYCLE_COUNTER, CYCLE_SLOT};
+use crate::cores::{Processor, CPU_CYCLES, CYCLE_COUNTER, CYCLE_SLOT};
 use kernel::{device::Device, prelude::*};
 use rust_pmu::{
     api::{log, Source},
@@ -18,7 +18,7 @@ const TYPE_INCLUDE_HYPERVISOR: u32 = 1 << 27;
 ///
 /// libpfm4 before 4.12 puts the mode filter into the code as well as into the attributes. Only the
 /// attributes hold, since they are what the perf core has checked the user's privilege against.
-fn raw_code(device: &Device, core: &Core, config: u64) -> Result<u8> {
+fn raw_code(device: &Device, core: &Processor, config: u64) -> Result<u8> {
     let filter = TYPE_EXCLUDE_KERNEL | TYPE_EXCLUDE_USER | TYPE_INCLUDE_HYPERVISOR;
     let Ok(code) = u8::try_from(config & !u64::from(filter)) else {
         return Err(log::refuse(
@@ -28,7 +28,7 @@ fn raw_code(device: &Device, core: &Core, config: u64) -> Result<u8> {
         ));
     };
     // It opens all the same: a core can have events that its manual leaves out.
-    if code != CYCLE_COUNTER && !core.events().any(|event| event.1 == code) {
+    if core.is_known() && code != CYCLE_COUNTER && !core.events().any(|event| event.1 == code) {
         log::warn(
             device,
             fmt!("this core's manual has no event {code:#04x}, so it may read 0"),
@@ -37,10 +37,10 @@ fn raw_code(device: &Device, core: &Core, config: u64) -> Result<u8> {
     Ok(code)
 }
 
-fn event_code(device: &Device, core: &Core, attr: &Attr) -> Result<u8> {
+fn event_code(device: &Device, core: &Processor, attr: &Attr) -> Result<u8> {
     match attr.source {
         Source::Generic => core.generic_event(attr.config),
-        Source::Cache => core.cache_event(attr.config),
+        Source::Cache => core.kind.cache_event(attr.config),
         Source::Raw | Source::Native => raw_code(device, core, attr.config),
     }
 }
@@ -48,7 +48,7 @@ fn event_code(device: &Device, core: &Core, attr: &Attr) -> Result<u8> {
 /// Translates an event for a `core` whose working event counters are `event_slots`.
 pub(crate) fn request(
     device: &Device,
-    core: &Core,
+    core: &Processor,
     event_slots: Slots,
     attr: &Attr,
 ) -> Result<Request<u32>> {
@@ -65,7 +65,7 @@ pub(crate) fn request(
     }
 
     let mut config = u32::from(code);
-    if core.is_pmu_v2 {
+    if core.kind.is_pmu_v2 {
         let bit = |set, bit| if set { bit } else { 0 };
         config |= bit(!attr.modes.kernel, TYPE_EXCLUDE_KERNEL)
             | bit(!attr.modes.user, TYPE_EXCLUDE_USER)

@@ -23,6 +23,8 @@ pub use perf::{
     trace,
 };
 pub(crate) use perf::{entry_hook, hotplug, irq, power, relay, removal, sample, user_access};
+#[cfg(CONFIG_OF)]
+pub use services::machine;
 #[cfg(CONFIG_PCI)]
 pub use services::pci;
 #[cfg(CONFIG_ARM_AMBA)]

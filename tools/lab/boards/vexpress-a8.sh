@@ -4,7 +4,7 @@
 source "$lab/boards/vexpress-a9.sh"
 cpu_counts=(1)
 without_fault swapped-irq
-pmu_properties=(",idcode=0x00,event-counters=4,instruction-event=0x08")
+pmu_properties=(",midr=0x413fc082,idcode=0x00,event-counters=4,instruction-event=0x08")
 # This core's erratum spares no counter, but strikes only now and then.
 lost_overflows=lossy-counters=0x8000000f,lose-every=2
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
 # vexpress-a9 with two kinds of PMU: the upper half of the CPUs has a Cortex-A5's.
+# The others are of the Cortex-A9's last revision.
 source "$lab/boards/vexpress-a9.sh"
 cpu_counts=(2 4)
 faults=()
@@ -12,7 +13,8 @@ prepare_board() {
 	wire_node /pmu 0 "$half"
 	wire_node /pmu-a5 "$half" "$half"
 	for ((cpu = half; cpu < SMP; cpu++)); do
-		pmu_properties[cpu]=,idcode=0x05,event-counters=2,instruction-event=0x08
+		pmu_properties[cpu - half]=,midr=0x414fc091
+		pmu_properties[cpu]=,midr=0x410fc051,idcode=0x05,event-counters=2,instruction-event=0x08
 	done
 	add_pmus 60 61 62 63
 }

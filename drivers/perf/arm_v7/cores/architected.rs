@@ -102,7 +102,8 @@ pub(super) const GENERIC: &[(Generic, u8)] = &[
     (Instructions, INST_RETIRED),
     (CacheReferences, L1D_CACHE),
     (CacheMisses, L1D_CACHE_REFILL),
-    (Branches, PC_WRITE_RETIRED),
+    // `PC_WRITE_RETIRED` lacks the untaken branches, and `BR_IMMED_RETIRED` the indirect ones.
+    (Branches, BR_PRED),
     (BranchMisses, BR_MIS_PRED),
 ];
 

@@ -11,10 +11,12 @@ use rust_pmu::engine::Slots;
 
 pub(crate) static CORTEX_A15: Core = Core {
     name: c"armv7_cortex_a15",
+    parts: &[0xc0f],
     is_pmu_v2: true,
     loses_overflows: Slots::NONE,
     architected: &[0x00..=0x05, 0x08..=0x0b, 0x10..=0x6e, 0x70..=0x7e],
     own: &[],
+    added: &[],
     generic: &[(Branches, PC_WRITE_SPEC), (BusCycles, BUS_CYCLES)],
     cache: &[
         (L1Data, READ, Access, L1D_CACHE_LD),

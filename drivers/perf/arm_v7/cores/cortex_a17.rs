@@ -42,6 +42,7 @@ const OWN: &[(&str, u8)] = &[
 
 const A17: Core = Core {
     name: c"armv7_cortex_a17",
+    parts: &[0xc0d, 0xc0e],
     is_pmu_v2: true,
     loses_overflows: Slots::NONE,
     architected: &[
@@ -56,6 +57,7 @@ const A17: Core = Core {
         0x8a..=0x8a,
     ],
     own: &[OWN],
+    added: &[],
     generic: &[(Branches, PC_WRITE_SPEC), (BusCycles, BUS_CYCLES)],
     cache: &[
         (L1Data, READ, Access, L1D_CACHE_LD),

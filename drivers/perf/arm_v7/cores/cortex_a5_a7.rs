@@ -26,10 +26,12 @@ const OWN: &[(&str, u8)] = &[
 
 pub(crate) static CORTEX_A5: Core = Core {
     name: c"armv7_cortex_a5",
+    parts: &[0xc05],
     is_pmu_v2: false,
     loses_overflows: Slots::NONE,
     architected: &[0x00..=0x15, 0x86..=0x87],
     own: &[OWN],
+    added: &[],
     generic: &[],
     cache: &[
         (L1Data, PREFETCH, Access, PREFETCH_LINEFILL),
@@ -42,10 +44,12 @@ pub(crate) static CORTEX_A5: Core = Core {
 
 pub(crate) static CORTEX_A7: Core = Core {
     name: c"armv7_cortex_a7",
+    parts: &[0xc07],
     is_pmu_v2: true,
     loses_overflows: Slots::NONE,
     architected: &[0x00..=0x19, 0x1d..=0x1d, 0x60..=0x61, 0x86..=0x87],
     own: &[OWN, &[("data_snooped", 0xca)]],
+    added: &[],
     generic: &[(BusCycles, BUS_CYCLES)],
     cache: &[
         (L1Instruction, READ, Access, L1I_CACHE),

@@ -48,11 +48,13 @@ const OWN: &[(&str, u8)] = &[
 
 pub(crate) static CORTEX_A8: Core = Core {
     name: c"armv7_cortex_a8",
+    parts: &[0xc08],
     is_pmu_v2: false,
     // ARM erratum 628216: any counter's flag can be lost during a write to CP14 or CP15.
     loses_overflows: Slots::ALL,
     architected: &[0x00..=0x12],
     own: &[OWN],
+    added: &[],
     generic: &[(StalledFrontend, NOTHING_TO_ISSUE)],
     cache: &[
         (L1Instruction, READ, Access, L1I_ACCESS),

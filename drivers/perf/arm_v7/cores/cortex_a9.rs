@@ -2,7 +2,7 @@
 
 //! The Cortex-A9 (ARM DDI 0388, chapter 11).
 
-use super::{architected::*, generic::Generic::*, kind::Core};
+use super::{generic::Generic::*, kind::Core};
 use rust_pmu::engine::Slots;
 
 const ICACHE_STALL: u8 = 0x60;
@@ -59,15 +59,16 @@ const OWN: &[(&str, u8)] = &[
 
 pub(crate) static CORTEX_A9: Core = Core {
     name: c"armv7_cortex_a9",
+    parts: &[0xc09],
     is_pmu_v2: false,
     // NXP ERR003719, which spares the cycle counter.
     loses_overflows: Slots::below(31),
     architected: &[0x00..=0x07, 0x09..=0x0d, 0x0f..=0x12],
     own: &[OWN],
+    // The preload engine came with r2. The others are not in the manuals before r4's.
+    added: &[(0xa0..=0xa5, 2), (0x69..=0x6b, 4), (0x8c..=0x8e, 4)],
     generic: &[
         (Instructions, INST_RENAMED),
-        // Taken or not. `PC_WRITE_RETIRED` has indirect branches too, but only the taken ones.
-        (Branches, BR_IMMED_RETIRED),
         (StalledFrontend, ICACHE_STALL),
         (StalledBackend, NO_DISPATCH),
     ],

@@ -11,6 +11,8 @@ use rust_pmu::engine::Slots;
 pub(crate) struct Core {
     /// The PMU's name.
     pub(crate) name: &'static CStr,
+    /// Its part numbers in `MIDR`.
+    pub(crate) parts: &'static [u32],
     /// Version 2 of the architecture's PMU has a mode filter.
     pub(crate) is_pmu_v2: bool,
     /// The counters that an erratum lets overflow unflagged.
@@ -18,21 +20,27 @@ pub(crate) struct Core {
     /// The core has those of the architecture's events whose numbers are in these ranges.
     pub(super) architected: &'static [RangeInclusive<u8>],
     pub(super) own: &'static [&'static [(&'static str, u8)]],
+    /// The events in `own` that early cores lack, each with the first revision that has them.
+    pub(super) added: &'static [(RangeInclusive<u8>, u32)],
     pub(super) generic: &'static [(Generic, u8)],
     pub(super) cache: &'static [CacheEvent],
 }
 
 impl Core {
-    /// Returns the names and numbers of the events.
-    pub(crate) fn events(&self) -> impl Iterator<Item = (&'static str, u8)> + '_ {
+    /// Returns the names and numbers of the events that a `revision` of the core has.
+    pub(super) fn events(&self, revision: u32) -> impl Iterator<Item = (&'static str, u8)> + '_ {
         let has = |code: &u8| self.architected.iter().any(|range| range.contains(code));
         let architected = architected::NAMED.iter().filter(move |event| has(&event.1));
         let own = self.own.iter().copied().flatten();
+        let own = own.filter(move |(_, code)| {
+            let mut added = self.added.iter();
+            added.all(|(codes, first)| revision >= *first || !codes.contains(code))
+        });
         Iterator::chain(architected, own).copied()
     }
 
     /// Translates the `config` of a `PERF_TYPE_HARDWARE` event.
-    pub(crate) fn generic_event(&self, config: u64) -> Result<u8> {
+    pub(super) fn generic_event(&self, config: u64) -> Result<u8> {
         if config >= GENERIC_EVENTS {
             return Err(EINVAL);
         }

@@ -13,6 +13,8 @@ pub mod graph;
 pub(super) mod irqs_off;
 pub(crate) mod local_cell;
 pub mod log;
+#[cfg(CONFIG_OF)]
+pub mod machine;
 #[cfg(CONFIG_PCI)]
 pub mod pci;
 pub(super) mod per_cpu_box;

@@ -22,7 +22,7 @@ const C_REPORT: &str = "rust-pmu-c-driver.txt";
 /// The tests that need neither the lab nor a file of the board's. The C driver fails some of
 /// them by design, and can be stormed by others, so it runs only `baseline`.
 const TESTS: &str = "sysfs counting groups refusals baseline sampling rate profile lossless modes \
-    cores faults/interrupt faults/overflow faults/gated lifecycle/hotplug";
+    cores prediction/each faults/interrupt faults/overflow faults/gated lifecycle/hotplug";
 
 /// Percentage points added to each inexact bound, for speculation, interrupts and other tasks.
 const MARGIN: &str = "4";

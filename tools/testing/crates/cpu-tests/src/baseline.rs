@@ -36,7 +36,7 @@ pub fn compare(figures: &[(String, f64)], agree: fn(found: f64, baseline: f64) -
     require(baseline.is_some(), "BASELINE, from the other driver")
 }
 
-/// `branches` is left out: on the Cortex-A9 it differs on purpose.
+/// `branches` is left out: it differs on purpose.
 fn counts() -> Result {
     const INSTRUCTIONS: u32 = 10_000_000;
     board::need_event_counters()?;

@@ -141,6 +141,27 @@ pub fn need_a9_events() -> Result {
     require(is_a9(), "a Cortex-A9")
 }
 
+/// Skips the test unless the core counts branches as they retire.
+pub fn need_branch_events() -> Result {
+    need_event_counters()?;
+    require(!on_stock_qemu(), "a PMU that counts branches")?;
+    let retires = ["a5", "a7", "a8", "a9"].contains(&&pmu()?.name[PMU_PREFIX.len()..]);
+    require(retires, "a Cortex-A5, A7, A8 or A9")
+}
+
+/// A field of `MIDR` on a PMU's first CPU, by its name in `/proc/cpuinfo`.
+pub fn cpu_id(pmu: &Pmu, field: &str) -> Result<u32> {
+    let (text, cpu) = (fs::read_to_string("/proc/cpuinfo")?, pmu.cpus("cpus")?[0]);
+    let own = text
+        .lines()
+        .skip_while(|line| *line != format!("processor\t: {cpu}"));
+    let mut values = own.filter_map(|line| line.strip_prefix(field)?.split_once("0x"));
+    Ok(u32::from_str_radix(
+        values.next().unwrap_or_default().1,
+        16,
+    )?)
+}
+
 /// Skips the test unless each overflow of each counter raises an interrupt.
 pub fn need_interrupts() -> Result {
     let lossy = lacks_interrupt() || lab_has("FAULT", "lost-overflow");

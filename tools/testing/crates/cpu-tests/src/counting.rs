@@ -12,7 +12,7 @@ use workloads::*;
 pub const TESTS: &[Test] = &[
     ("counting/instructions", instructions_of_each_loop),
     ("counting/cycles", cycles_of_a_loop),
-    ("counting/branches", taken_and_untaken_branches),
+    ("counting/branches", branches_of_every_kind),
     ("counting/raw-events", raw_events),
     ("counting/disable-and-reset", disable_and_reset),
     ("counting/per-task", per_task),
@@ -49,10 +49,16 @@ fn cycles_of_a_loop() -> Result {
     within("cycles", count(cycles(), || spin(WORK))?, expected, 1.0)
 }
 
-fn taken_and_untaken_branches() -> Result {
-    board::need_a9_events()?;
-    each([BRANCHES, BRANCHES_THUMB], |code| {
-        per_turn("branches", branches(), code, 500_000, 3)
+fn branches_of_every_kind() -> Result {
+    board::need_branch_events()?;
+    each([BRANCHES, BRANCHES_THUMB, INDIRECT, CALLS], |code| {
+        per_turn(
+            "branches",
+            branches(),
+            code,
+            500_000,
+            code.per_turn.branches,
+        )
     })
 }
 

@@ -77,10 +77,14 @@ fn overflow_found_in_idle() -> Result {
 
 fn gated_is_reported() -> Result {
     require(board::is_gated(), "gated event counters")?;
-    logged(
-        &KernelLog::since_boot()?.new_lines()?,
-        &["secure-reg-access"],
-    )
+    let lines = KernelLog::since_boot()?.new_lines()?;
+    if board::lab_has("BOARD", "sabrelite") {
+        logged(&lines, &["ERR006259", "JTAG_TCK"])?;
+    } else if board::in_lab() {
+        let blamed = lines.iter().any(|line| line.contains("ERR006259"));
+        check(!blamed, "the log names an erratum of another SoC")?;
+    }
+    logged(&lines, &["secure-reg-access"])
 }
 
 fn gated_events_are_refused() -> Result {

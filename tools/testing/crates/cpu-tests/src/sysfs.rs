@@ -102,11 +102,18 @@ fn named_events_open() -> Result {
 
 /// The event numbers in a core's manual, less those that it calls reserved.
 fn in_the_manual(pmu: &Pmu) -> Result<BTreeSet<u64>> {
+    let is_arms = board::cpu_id(pmu, "CPU implementer")? == 0x41;
+    let revision = board::cpu_id(pmu, "CPU variant")?;
     let ranges = match pmu.name.trim_start_matches("armv7_cortex_") {
+        "a5" | "a8" | "a9" if !is_arms => "00-12",
+        _ if !is_arms => "00-1d",
         "a5" => "00-15 86-87 c0-c5 c7-c9",
         "a7" => "00-19 1d 60-61 86-87 c0-c5 c7-ca",
         "a8" => "00-12 40-5a 70-72",
-        // With the events that revision r4 added.
+        "a9" if revision < 2 => "00-07 09-0d 0f-12 40-42 50-51 60-68 6e 70-74 80-86 8a-8b 90-93",
+        "a9" if revision < 4 => {
+            "00-07 09-0d 0f-12 40-42 50-51 60-68 6e 70-74 80-86 8a-8b 90-93 a0-a5"
+        }
         "a9" => "00-07 09-0d 0f-12 40-42 50-51 60-6b 6e 70-74 80-86 8a-8e 90-93 a0-a5",
         "a15" => "00-05 08-0b 10-1d 40-43 46-48 4c-4d 50-53 56-58 60-6a 6c-6e 70-76 78-7a 7c-7e",
         "a12" | "a17" => {

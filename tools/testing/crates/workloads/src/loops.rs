@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 #[derive(Clone, Copy, Debug)]
 pub struct Counts {
     pub instructions: u32,
-    /// The immediate ones.
+    /// Of every kind, taken or not.
     pub branches: u32,
     pub taken_branches: u32,
     pub loads: u32,
@@ -179,9 +179,17 @@ counted_loop! {
 }
 counted_loop! {
     /// Four indirect branches, each of which goes elsewhere than it did the last time.
-    INDIRECT, "indirect", ".arm", Counts { taken_branches: 5, ..plain(11) },
+    INDIRECT, "indirect", ".arm", Counts { branches: 5, taken_branches: 5, ..plain(11) },
     "and r2, r0, #1; lsl r2, r2, #2; eor r3, r2, #4
     .rept 2; add pc, pc, r2; udf #0; nop; add pc, pc, r3; udf #0; nop; .endr"
+}
+function! {
+    /// A call through a pointer that changes at each turn, and its return.
+    CALLS, "calls", ".arm", Counts { branches: 3, taken_branches: 3, ..plain(6) },
+    "push {r4, lr}; adr r4, 2f",
+    "1: and r2, r0, #3; add r2, r4, r2, lsl #2; blx r2; subs r0, r0, #1; bne 1b",
+    "pop {r4, pc}",
+    "2: .rept 4; bx lr; .endr"
 }
 counted_loop! {
     /// Two loads and a store.
@@ -206,12 +214,13 @@ framed! {
 }
 
 /// The loops that differ in what they execute.
-pub const LOOPS: [Loop; 7] = [
+pub const LOOPS: [Loop; 8] = [
     SPIN,
     TIGHT,
     BRANCHES,
     BRANCHES_THUMB,
     INDIRECT,
+    CALLS,
     MEMORY,
     MEMORY_THUMB,
 ];

@@ -9,6 +9,9 @@
 
 #define MAX_PAYLOAD_BYTES 256
 #define MAX_READ_REQUEST_BYTES 512
+/* In cycles, for each packet. */
+#define WRITE_LATENCY 150
+#define READ_LATENCY 700
 
 static QLIST_HEAD(, HisiPmu) pmus = QLIST_HEAD_INITIALIZER(pmus);
 
@@ -61,6 +64,7 @@ void hisi_pcie_pmu_dma(AddressSpace *as, uint64_t addr, uint64_t len,
             }
             from.port = PCI_SLOT(root_port) % HISI_PORTS;
             from.endpoint = pci_get_bdf(master);
+            from.latency = is_write ? WRITE_LATENCY : READ_LATENCY;
 
             hisi_pmu_sync(s);
             if (is_write) {

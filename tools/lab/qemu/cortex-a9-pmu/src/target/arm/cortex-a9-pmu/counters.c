@@ -42,7 +42,7 @@ static A9Source source_of(A9Pmu *pmu, unsigned n)
     case EVENT_CYCLES:
         return A9_CYCLES;
     case 0x12:
-        return A9_PREDICTABLE_BRANCHES;
+        return pmu->taken_only ? A9_PC_WRITES : A9_PREDICTABLE_BRANCHES;
     default:
         return A9_NOTHING;
     }

@@ -22,6 +22,8 @@ static const Property a9_pmu_properties[] = {
     DEFINE_PROP_UINT32("cpu", A9Pmu, cpu_index, 0),
     /* The interrupt, numbered as in a device tree. Negative: not connected. */
     DEFINE_PROP_INT32("spi", A9Pmu, spi, -1),
+    /* What the core says that it is, if not QEMU's Cortex-A9 r0p0. */
+    DEFINE_PROP_UINT32("midr", A9Pmu, midr, 0),
     /* What tells the PMUs of the Cortex-A5, A8 and A9 apart. */
     DEFINE_PROP_UINT8("idcode", A9Pmu, idcode, 0x09),
     DEFINE_PROP_UINT8("event-counters", A9Pmu, event_counters, 6),
@@ -29,6 +31,8 @@ static const Property a9_pmu_properties[] = {
     /* A mask of counters, each of which sets no flag at every Nth overflow. */
     DEFINE_PROP_UINT32("lossy-counters", A9Pmu, lossy_counters, 0),
     DEFINE_PROP_UINT32("lose-every", A9Pmu, lose_every, 1),
+    /* Event 0x12 leaves out the branches that are not taken. */
+    DEFINE_PROP_BOOL("taken-only", A9Pmu, taken_only, false),
     /* Non-invasive debug is off. Only a secure kernel can reach SDER. */
     DEFINE_PROP_BOOL("gated", A9Pmu, gated, false),
     DEFINE_PROP_BOOL("secure", A9Pmu, secure, false),

@@ -56,11 +56,13 @@ typedef struct A9Pmu {
     /* Properties, which device.c describes. */
     uint32_t cpu_index;
     int32_t spi;
+    uint32_t midr;
     uint8_t idcode;
     uint8_t event_counters;
     uint8_t instruction_event;
     uint32_t lossy_counters;
     uint32_t lose_every;
+    bool taken_only;
     bool gated;
     bool secure;
     bool unclocked;

@@ -244,8 +244,21 @@ static gboolean is_replaced(gpointer key, gpointer value, gpointer opaque)
            (pmu->gated && g_str_has_prefix(ri->name, "SDER"));
 }
 
+static void set_midr(void *key, void *value, void *opaque)
+{
+    ARMCPRegInfo *info = value;
+    A9Pmu *pmu = opaque;
+
+    if (!strcmp(info->name, "MIDR")) {
+        info->resetvalue = pmu->midr;
+    }
+}
+
 void a9_pmu_define_registers(A9Pmu *pmu)
 {
+    if (pmu->midr) {
+        g_hash_table_foreach(pmu->cpu->cp_regs, set_midr, pmu);
+    }
     g_hash_table_foreach_remove(pmu->cpu->cp_regs, is_replaced, pmu);
     define_arm_cp_regs_with_opaque(pmu->cpu, pmu_registers, pmu);
     if (pmu->gated && pmu->secure) {
