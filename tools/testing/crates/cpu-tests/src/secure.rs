@@ -5,17 +5,14 @@
 use crate::board::{self, code, lab_has};
 use crate::measure::*;
 use perf_event::flag::{EXCLUDE_HV, EXCLUDE_KERNEL, EXCLUDE_USER};
-use perf_event::{Attr, Event, KernelLog};
+use perf_event::{errno, Attr, Event, KernelLog};
 use std::{io, thread};
 use tap::{require, within, Result, Test};
 use workloads::{meter, time_in_kernel, HEAVY};
 
-/// Runs some work, and returns its true count.
-type Meter = fn(fn()) -> u32;
-
 pub const TESTS: &[Test] = &[
-    ("secure/total-or-refused", total_or_refused),
-    ("secure/kernel-share-or-refused", kernel_share_or_refused),
+    ("secure/kernel-mode-is-refused", kernel_mode_is_refused),
+    ("secure/total-cycles", total_cycles),
     ("secure/second-cycles", second_cycles),
     ("secure/user-counts", user_counts),
     ("secure/user-samples", user_samples),
@@ -37,59 +34,46 @@ fn work() {
     }
 }
 
-/// Passes if the event is refused and the log says why, or if `test` passes for it.
-fn refused_or(
+/// Passes only if the event is refused with `error`, and the log gives this `reason`.
+fn refused_for(
+    what: &str,
     opening: impl FnOnce() -> io::Result<Event>,
-    test: impl FnOnce(Event) -> Result,
+    error: i32,
+    reason: &str,
 ) -> Result {
     // Lets the log's rate limit forget earlier refusals.
     thread::sleep(millis(6000));
     let mut log = KernelLog::from_now()?;
-    match opening() {
-        Ok(event) => test(event),
-        Err(_) => {
-            // A second event in a group may instead find no counter that it can use.
-            let lines = log.new_lines()?;
-            logged(&lines, &["secure-reg-access"]).or_else(|_| logged(&lines, &["more counters"]))
-        }
-    }
+    refused(what, opening(), &[error])?;
+    logged(&log.new_lines()?, &[reason])
 }
 
-/// Compares an event of `leader`'s group with the meter, less `left_out`.
-fn agrees(what: &str, leader: &Event, event: &Event, meter: Meter, left_out: u32) -> Result {
-    let mut truth = 0;
-    during(leader, || truth = meter(work) - left_out)?;
-    within(what, event.count()? as f64, truth.into(), 1.0)
-}
-
-fn total_or_refused() -> Result {
+/// An event counter would pass the user's share off as the total, or give 0 for the kernel's.
+fn kernel_mode_is_refused() -> Result {
     need_gate()?;
-    let events: [(_, _, Meter); 3] = [
-        ("instructions", instructions(), meter::instructions_during),
-        (
-            "sampled instructions",
-            instructions().period(1_000_003),
-            meter::instructions_during,
-        ),
-        ("event 0x11", Attr::raw(code::CYCLES), meter::cycles_during),
+    let in_kernel = instructions().with(EXCLUDE_USER | EXCLUDE_HV);
+    let events = [
+        ("instructions", instructions()),
+        ("sampled instructions", instructions().period(1_000_003)),
+        ("instructions:k", in_kernel),
+        ("sampled instructions:k", in_kernel.period(1_000_003)),
     ];
-    each(events, |(name, attr, meter)| {
-        refused_or(
-            || open(attr),
-            |event| agrees(name, &event, &event, meter, 0),
-        )
+    each(events, |(name, attr)| {
+        refused_for(name, || open(attr), errno::EACCES, "secure-reg-access")
     })
 }
 
-fn kernel_share_or_refused() -> Result {
+fn agrees_with_meter(what: &str, event: &Event) -> Result {
+    let mut truth = 0;
+    let reading = during(event, || truth = meter::cycles_during(work))?;
+    within(what, reading.count as f64, truth.into(), 1.0)
+}
+
+/// No gate stops the cycle counter, so cycles go there under any name.
+fn total_cycles() -> Result {
     need_gate()?;
-    let attr = instructions().with(EXCLUDE_USER | EXCLUDE_HV);
-    let meter = meter::instructions_during;
-    each([attr, attr.period(1_000_003)], |attr| match open(attr) {
-        Ok(event) => agrees("instructions:k", &event, &event, meter, USER_INSTRUCTIONS),
-        // A core with no mode filter may refuse this for other reasons than the gate.
-        Err(_) => Ok(()),
-    })
+    let events = [("cycles", cycles()), ("r11", Attr::raw(code::CYCLES))];
+    each(events, |(name, attr)| agrees_with_meter(name, &open(attr)?))
 }
 
 /// The first takes the cycle counter, which no gate stops.
@@ -98,17 +82,18 @@ fn second_cycles() -> Result {
     let meter = meter::cycles_during;
     each([cycles(), cycles().period(2_000_003)], |attr| {
         let first = open(cycles().period(1_000_003))?;
-        agrees("the first", &first, &first, meter, 0)?;
+        agrees_with_meter("the first", &first)?;
         first.disable()?;
-        let sibling = |second| agrees("a sibling", &first, &second, meter, 0);
-        refused_or(|| attr.open_in(&first), sibling)?;
+        let sibling = || attr.open_in(&first);
+        refused_for("a sibling", sibling, errno::EINVAL, "more counters")?;
 
-        // In no group it opens, and may take turns; it must not count on a gated counter.
+        // In no group it opens, and takes turns at the cycle counter.
         let second = open(attr)?;
         first.enable()?;
         let mut truth = 0;
         let reading = during(&second, || truth = meter(work))?;
         let running = reading.time_running as f64 / reading.time_enabled as f64;
+        within("its share of the time", running, 0.5, 30.0)?;
         let expected = f64::from(truth) * running;
         within("one in no group", reading.count as f64, expected, 3.0)
     })
