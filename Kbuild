@@ -9,23 +9,28 @@ CONFIG_ARM_V7_PMU_RUST := $(if $(CONFIG_CPU_V7),m)
 CONFIG_ARM_PTM_RUST := $(if $(and $(CONFIG_CPU_V7),$(CONFIG_ARM_AMBA)),m)
 CONFIG_HISI_PCIE_PMU_RUST := $(if $(and $(CONFIG_ARM64),$(CONFIG_PCI_MSI)),m)
 CONFIG_RUST_PMU_KUNIT_TEST := $(filter y,$(CONFIG_KUNIT))
-core-delivery := $(CONFIG_PERF_MODULAR_PMUS)
-long-aux-head := $(if $(CONFIG_PERF_MODULAR_PMUS),,y)
+unpatched := $(if $(CONFIG_PERF_MODULAR_PMUS),,y)
 library := rust/pmu
 driver-dir := drivers/perf/
 else
-# tools/integrate adds the exports, and puts every crate beside this file.
-core-delivery := y
+# tools/integrate puts every crate beside this file.
 library := pmu
 driver-dir :=
 endif
 
 obj-$(CONFIG_RUST_PMU) += rust_pmu.o
 rust_pmu-y := $(addprefix $(library)/,rust_pmu.o exports.o)
-rust_pmu-y += $(addprefix $(library)/shims/,perf.o removal.o trace.o user_access.o)
-rust_pmu-y += $(library)/$(if $(core-delivery),shims,unpatched)/sample.o
+rust_pmu-y += $(addprefix $(library)/shims/,perf.o trace.o user_access.o)
 rust_pmu-$(CONFIG_ARM_AMBA) += $(library)/shims/amba.o
 rust_pmu-$(CONFIG_ARM_PMU_ENTRY_HOOK) += $(library)/shims/entry_hook.o
+
+ifdef unpatched
+rust_pmu-y += $(addprefix $(library)/unpatched/,sample.o shims.o)
+bindgen-input := unpatched/shims.h
+else
+rust_pmu-y += $(library)/shims/sample.o
+bindgen-input := shims/shims.h
+endif
 
 obj-$(CONFIG_ARM_V7_PMU_RUST) += arm_v7_pmu_rust.o
 arm_v7_pmu_rust-y := $(driver-dir)arm_v7/arm_v7_pmu_rust.o
@@ -53,7 +58,7 @@ rustflags-$(CONFIG_CC_OPTIMIZE_FOR_SIZE) += -Copt-level=2
 library-out := $(abspath $(obj)/$(library))
 
 RUSTFLAGS_$(library)/rust_pmu.o := --emit=metadata=$(library-out)/librust_pmu.rmeta \
-	$(if $(core-delivery),--cfg core_delivery) $(if $(long-aux-head),--cfg long_aux_head) \
+	$(if $(unpatched),--cfg unpatched,--cfg core_delivery) \
 	$(if $(CONFIG_RUST_PMU_KUNIT_TEST),--cfg kunit_tests)
 $(obj)/$(library)/rust_pmu.o: export RUST_PMU_BINDINGS := $(library-out)/bindings_generated.rs
 $(obj)/$(library)/rust_pmu.o: $(obj)/$(library)/bindings_generated.rs
@@ -78,7 +83,7 @@ quiet_cmd_rust_pmu_bindgen = BINDGEN $@
 	-o $@ -- $(bindgen-cflags)
 
 targets += $(library)/bindings_generated.rs
-$(obj)/$(library)/bindings_generated.rs: $(src)/$(library)/shims/shims.h \
+$(obj)/$(library)/bindings_generated.rs: $(src)/$(library)/$(bindgen-input) \
 		$(src)/$(library)/bindgen_parameters FORCE
 	$(call if_changed_dep,rust_pmu_bindgen)
 

@@ -5,7 +5,7 @@
 use crate::{
     api::{
         cpus, Attr, Cpu, CpusLocked, Event, Features, Hotplug, HotplugHandler, Instance, IrqsOff,
-        NewEvent, Pmu, Registration, Source, Sysfs, Word,
+        NewEvent, Pmu, Registration, Shared, Source, Sysfs,
     },
     bindings,
     engine::{Hardware, Identity, Request, Slot, Slots, UncoreHardware, UncorePmu},
@@ -24,21 +24,21 @@ use kernel::{
 /// A PMU whose events grow by their `config` at each read, and that tallies its callbacks.
 #[derive(Default)]
 struct Tally {
-    open: Word,
-    scheduled: Word,
-    firsts: Word,
-    lasts: Word,
+    open: Shared<u32>,
+    scheduled: Shared<u32>,
+    firsts: Shared<u32>,
+    lasts: Shared<u32>,
 }
 
-fn bump(word: &Word, by: i32) {
-    word.set(word.get().wrapping_add_signed(by));
+fn bump(number: &Shared<u32>, by: i32) {
+    number.set(number.get().wrapping_add_signed(by));
 }
 
 impl Pmu for Tally {
     type Config = u64;
     type State = ();
     /// How often the timer has run.
-    type PerCpu = Word;
+    type PerCpu = Shared<u32>;
 
     fn open(this: &Instance<Self>, event: &mut NewEvent<'_, Self>) -> Result<(u64, ())> {
         match (event.attr().source, event.attr().config) {
@@ -96,10 +96,10 @@ struct Fixture {
 impl Fixture {
     fn new() -> Result<Self> {
         let device = faux::Registration::new(c"rust_pmu_kunit", None)?;
-        // SAFETY: Each test drops its fixture, which registers the instance once.
-        let pmu = unsafe { Instance::new(device.as_ref().as_ref(), Tally::default()) }?;
-        let registration = Registration::new(
-            &pmu,
+        // SAFETY: Each test drops its fixture.
+        let unregistered = unsafe { Instance::new(device.as_ref().as_ref(), Tally::default()) }?;
+        let pmu = unregistered.clone();
+        let registration = unregistered.register(
             kernel::module::this_module::<crate::LocalModule>(),
             CString::try_from(c"rust_pmu_kunit")?,
             Features::UNCORE,
@@ -188,7 +188,7 @@ impl UncoreHardware for Stopwatch {
 }
 
 /// Keeps a bit for each CPU that it has been told is online.
-struct Roster(Arc<Word>);
+struct Roster(Arc<Shared<u32>>);
 
 impl HotplugHandler for Roster {
     fn online(&self, cpu: CpuId, _: CpusLocked<'_>) {
@@ -242,7 +242,7 @@ mod tests {
     }
 
     #[test]
-    fn unregistering_revokes_open_events() -> Result {
+    fn unregistering_closes_open_events() -> Result {
         let mut fixture = Fixture::new()?;
         let _counter = fixture.open(1)?;
         fixture.registration = None;
@@ -287,7 +287,7 @@ mod tests {
 
     #[test]
     fn hotplug_visits_every_online_cpu() -> Result {
-        let roster = Arc::new(Word::default(), GFP_KERNEL)?;
+        let roster = Arc::new(Shared::default(), GFP_KERNEL)?;
         // SAFETY: It is dropped below.
         let hotplug = unsafe { Hotplug::new(Roster(roster.clone())) }?;
         let while_installed = roster.get();

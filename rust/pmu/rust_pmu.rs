@@ -135,7 +135,8 @@ module! {
 
 struct Library {
     _hotplug: api::hotplug::State,
-    _removal: api::removal::Guards,
+    #[cfg(unpatched)]
+    _reaper: api::Reaper,
 }
 
 impl kernel::Module for Library {
@@ -147,7 +148,8 @@ impl kernel::Module for Library {
         );
         Ok(Self {
             _hotplug: api::hotplug::State::new()?,
-            _removal: api::removal::Guards::new()?,
+            #[cfg(unpatched)]
+            _reaper: api::Reaper::new()?,
         })
     }
 }

@@ -100,13 +100,13 @@ impl amba::Driver for SinkDriver {
         sysfs.add(Some(c"sinks"), fmt!("{}", device.name()), fmt!("{sink:#x}"))?;
 
         let recorder = Recorder::new(path)?;
-        // SAFETY: It is registered once, and only the registration keeps it. That is in the
-        // device's data, which is dropped on unbinding.
+        // SAFETY: Only the registration keeps it. That is in the device's data, which is dropped
+        // on unbinding.
         let recorder = unsafe { Instance::new(device, recorder) }?;
         let module = kernel::module::this_module::<LocalModule>();
         let pmu_name = CString::try_from(c"cs_etm")?;
-        let pmu = Registration::new(&recorder, module, pmu_name, Features::TRACE, sysfs)?;
-        let path = recorder.path();
+        let pmu = recorder.register(module, pmu_name, Features::TRACE, sysfs)?;
+        let path = pmu.instance().path();
         for (cpu, ptm) in path.ptms() {
             pmu.link(fmt!("cpu{}", cpu.as_u32()), ptm)?;
         }

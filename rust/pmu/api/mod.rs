@@ -9,31 +9,40 @@ mod perf;
 mod services;
 
 pub use crate::slot::{Slot, Slots, MAX_SLOTS};
-pub use perf::{
-    attr::{Attr, Modes, Sampling, Source},
-    event::Event,
-    event_data::PmuData,
-    hotplug::{CpusLocked, Hotplug, HotplugHandler},
-    instance::Instance,
-    new_event::NewEvent,
-    platform,
-    pmu::Pmu,
-    registration::{Features, Registration},
-    this_cpu::Cpu,
-    trace,
-};
-pub(crate) use perf::{entry_hook, hotplug, irq, power, relay, removal, sample, user_access};
+
+pub use perf::attr::{Attr, Modes, Sampling, Source};
+pub(crate) use perf::entry_hook;
+pub use perf::event::Event;
+pub use perf::event_data::PmuData;
+pub(crate) use perf::hotplug;
+pub use perf::hotplug::{CpusLocked, Hotplug, HotplugHandler};
+pub use perf::instance::Instance;
+pub(crate) use perf::irq;
+pub use perf::new_event::NewEvent;
+#[cfg(unpatched)]
+pub(crate) use perf::perf_core::Reaper;
+pub use perf::platform;
+pub use perf::pmu::Pmu;
+pub(crate) use perf::power;
+pub use perf::registration::{Features, Registration, Unregistered};
+pub(crate) use perf::relay;
+pub(crate) use perf::sample;
+pub use perf::this_cpu::Cpu;
+pub use perf::trace;
+pub(crate) use perf::user_access;
+
+#[cfg(CONFIG_ARM_AMBA)]
+pub use services::amba;
+pub use services::cpus;
+#[cfg(CONFIG_ARM_AMBA)]
+pub use services::graph;
+pub use services::irqs_off::IrqsOff;
+pub(crate) use services::local_cell;
+pub use services::log;
 #[cfg(CONFIG_OF)]
 pub use services::machine;
 #[cfg(CONFIG_PCI)]
 pub use services::pci;
-#[cfg(CONFIG_ARM_AMBA)]
-pub use services::{amba, graph};
-pub use services::{
-    cpus,
-    irqs_off::IrqsOff,
-    log,
-    shared::{Packed, Shared, Word},
-    sysfs::Sysfs,
-};
-pub(crate) use services::{local_cell, shared::packed};
+pub(crate) use services::shared::packed;
+pub use services::shared::{Packed, Shared};
+pub use services::sysfs::Sysfs;

@@ -3,10 +3,10 @@
 //! What a driver tells the engine of any counters.
 
 use crate::{
-    api::{Attr, Features, Instance, IrqsOff, Pmu, Registration, Sysfs},
+    api::{Attr, Features, IrqsOff, Pmu, Registration, Sysfs, Unregistered},
     slot::{Slot, Slots},
 };
-use kernel::{prelude::*, str::CString, sync::Arc};
+use kernel::{prelude::*, str::CString};
 
 /// What an event needs of the hardware.
 #[derive(Clone, Copy)]
@@ -32,10 +32,10 @@ pub struct Identity {
 impl Identity {
     pub(super) fn register<P: Pmu>(
         self,
-        instance: &Arc<Instance<P>>,
+        instance: Unregistered<P>,
         features: Features,
     ) -> Result<Registration<P>> {
-        Registration::new(instance, self.module, self.name, features, self.sysfs)
+        instance.register(self.module, self.name, features, self.sysfs)
     }
 }
 

@@ -7,22 +7,24 @@
 #ifndef _RUST_PMU_SHIMS_H
 #define _RUST_PMU_SHIMS_H
 
+#include <linux/amba/bus.h>
 #include <linux/cpu.h>
 #include <linux/cpu_pm.h>
 #include <linux/cpuhotplug.h>
 #include <linux/interrupt.h>
 #include <linux/irq_work.h>
+#include <linux/of_graph.h>
 #include <linux/perf_event.h>
 #include <linux/platform_device.h>
 #include <linux/sched/clock.h>
 #include <linux/smp.h>
 
-#include "amba.h"
-#include "removal.h"
 #include "trace.h"
 #include "user_access.h"
 
 static const int RUST_PMU_EV_CAP_SOFTWARE = PERF_EV_CAP_SOFTWARE;
+static const u32 RUST_PMU_DL_FLAGS_POWERED_SUPPLIER =
+	DL_FLAG_AUTOREMOVE_CONSUMER | DL_FLAG_PM_RUNTIME | DL_FLAG_RPM_ACTIVE;
 
 void __percpu *rust_pmu_alloc_percpu(size_t size, size_t align);
 void *rust_pmu_this_cpu_ptr(void __percpu *ptr);
@@ -86,6 +88,11 @@ bool rust_pmu_platform_driver_is_bound(const char *name);
 bool rust_pmu_pci_driver_is_bound(const char *name);
 u32 rust_pmu_pci_domain(struct device *dev);
 int rust_pmu_pci_root_port(struct device *dev, u16 bdf);
+
+int rust_pmu_power_get(struct device *dev);
+void rust_pmu_power_get_noresume(struct device *dev);
+void rust_pmu_power_put(struct device *dev);
+bool rust_pmu_coresight_is_loaded(void);
 
 bool rust_pmu_may_log(u32 kind);
 

@@ -6,10 +6,6 @@
 
 #include <linux/perf_event.h>
 
-void *rust_pmu_aux_new(struct pmu *pmu, const void *data, size_t size);
-const void *rust_pmu_aux_find(struct pmu *pmu, void *private);
-void rust_pmu_aux_forget(struct pmu *pmu);
-
 unsigned int rust_pmu_address_ranges(struct perf_event *event,
 				     struct perf_addr_filter_range *ranges, unsigned int room);
 void rust_pmu_stop_event_inheritance(struct perf_event *event);

@@ -1,20 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Delivers samples on a kernel that does not export perf_event_overflow().
- * A build in the kernel's tree leaves this file out.
  *
  * A plain sample goes straight to the event's overflow handler. One that must
  * also signal, count towards a limit or run a program takes a longer way.
- *
- * This relies on the following in kernel/events/core.c, none of which is
- * promised to drivers:
- *
- *  - perf_tp_event() treats any event on the caller's list as a software
- *    event, and so reaches __perf_event_overflow() for it. It links the list
- *    through hlist_entry, which only software events and tracepoints use.
- *  - perf_swevent_event() takes a sample's period either from its count or
- *    from hw.last_period, and finds one overflow due if hw.period_left is 0.
- *  - Without event tracing: the event's irq_works act on its pending_* fields.
+ * mod.rs lists what this relies on in the core.
  */
 
 #include <linux/poll.h>

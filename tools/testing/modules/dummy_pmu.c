@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The least PMU that can follow tasks and be unbound. It counts nanoseconds.
+ * The least PMU that can follow tasks and be unbound. It counts nanoseconds,
+ * and has an AUX buffer that it never writes.
  * It guards against nothing, and so shows the perf core's faults as they are.
  */
 
@@ -8,6 +9,7 @@
 #include <linux/perf_event.h>
 #include <linux/platform_device.h>
 #include <linux/sched/clock.h>
+#include <linux/slab.h>
 
 static int dummy_event_init(struct perf_event *event)
 {
@@ -38,6 +40,16 @@ static int dummy_add(struct perf_event *event, int flags)
 	return 0;
 }
 
+static void *dummy_setup_aux(struct perf_event *event, void **pages, int count, bool overwrite)
+{
+	return kzalloc(64, GFP_KERNEL);
+}
+
+static void dummy_free_aux(void *private)
+{
+	kfree(private);
+}
+
 static int dummy_probe(struct platform_device *pdev)
 {
 	struct pmu *pmu = devm_kzalloc(&pdev->dev, sizeof(*pmu), GFP_KERNEL);
@@ -55,6 +67,8 @@ static int dummy_probe(struct platform_device *pdev)
 		.start		= dummy_start,
 		.stop		= dummy_stop,
 		.read		= dummy_read,
+		.setup_aux	= dummy_setup_aux,
+		.free_aux	= dummy_free_aux,
 	};
 	platform_set_drvdata(pdev, pmu);
 	return perf_pmu_register(pmu, "dummy", -1);

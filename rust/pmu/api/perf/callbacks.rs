@@ -4,7 +4,7 @@
 
 use super::{
     event::Event, event_data::EventData, instance::Instance, irqs_off::IrqsOff,
-    new_event::NewEvent, pmu::Pmu, removal, timer::Timer,
+    new_event::NewEvent, perf_core::instance_of, pmu::Pmu, timer::Timer,
 };
 use crate::bindings;
 use core::{marker::PhantomData, ptr};
@@ -43,15 +43,11 @@ impl<P: Pmu> Callbacks<P> {
     unsafe extern "C" fn event_init(raw: *mut bindings::perf_event) -> c_int {
         from_result(|| {
             // SAFETY: The core has set `pmu` to the PMU that it calls, and keeps it registered.
-            let instance = unsafe { Instance::<P>::from_raw((*raw).pmu) };
+            let instance = unsafe { instance_of::<P>((*raw).pmu) };
             // SAFETY: This is that instance's `event_init`.
             let mut event = unsafe { NewEvent::new(raw, instance) }.ok_or(ENOENT)?;
             let memory = KBox::new_uninit(GFP_KERNEL)?;
-            // SAFETY: This is `event_init`. The event is dismissed here, or in `destroy`.
-            unsafe { removal::admit(raw, instance.device()) }?;
-            // SAFETY: It has just been admitted.
-            let dismiss = |_: &Error| unsafe { removal::dismiss(raw) };
-            let data = P::open(instance, &mut event).inspect_err(dismiss)?;
+            let data = P::open(instance, &mut event)?;
             event.accept(memory, data, Self::destroy);
             Ok(0)
         })
@@ -63,13 +59,18 @@ impl<P: Pmu> Callbacks<P> {
     unsafe extern "C" fn destroy(raw: *mut bindings::perf_event) {
         // SAFETY: The core calls this once, when the event is off every CPU and out of its group,
         // and before the registration has been dropped.
-        let (data, instance) = unsafe {
-            removal::dismiss(raw);
-            let data = ptr::replace(&raw mut (*raw).pmu_private, ptr::null_mut());
-            let data = KBox::<EventData<P>>::from_raw(data.cast());
-            (data, Instance::<P>::from_raw((*raw).pmu))
-        };
-        P::close(instance, data.config());
+        unsafe { Self::close(ptr::replace(&raw mut (*raw).pmu_private, ptr::null_mut())) };
+    }
+
+    /// # Safety
+    ///
+    /// `data` must have been taken from the `pmu_private` of an accepted event that is not
+    /// scheduled, and its instance must be alive.
+    pub(super) unsafe fn close(data: *mut c_void) {
+        // SAFETY: Accepting the event has put the box there.
+        let data = unsafe { KBox::<EventData<P>>::from_raw(data.cast()) };
+        // SAFETY: By the caller's promise.
+        P::close(unsafe { &*data.instance().cast() }, data.config());
     }
 
     /// # Safety
@@ -81,7 +82,7 @@ impl<P: Pmu> Callbacks<P> {
         let timer = raw.cast::<Timer>();
         // SAFETY: The `hrtimer` starts a `Timer`, whose instance waits for us before it goes. A
         // hard timer runs with interrupts off.
-        let cpu = unsafe { Instance::<P>::from_raw((*timer).pmu()).cpu(IrqsOff::assume()) };
+        let cpu = unsafe { (*(*timer).owner().cast::<Instance<P>>()).cpu(IrqsOff::assume()) };
         // The timers of a CPU that has gone offline fire on another.
         if ptr::eq(timer, cpu.timer()) {
             P::timer(cpu);
@@ -112,7 +113,7 @@ impl<P: Pmu> Callbacks<P> {
     /// # Safety
     ///
     /// Only the perf core may call this, as the `del` of an `Instance<P>`.
-    unsafe extern "C" fn del(raw: *mut bindings::perf_event, _flags: c_int) {
+    pub(super) unsafe extern "C" fn del(raw: *mut bindings::perf_event, _flags: c_int) {
         // SAFETY: This is `del`.
         let event = unsafe { Self::event(raw) };
         let cpu = event.cpu();
@@ -154,7 +155,7 @@ impl<P: Pmu> Callbacks<P> {
     /// Only the perf core may call this, as the `pmu_enable` of an `Instance<P>`.
     unsafe extern "C" fn enable(pmu: *mut bindings::pmu) {
         // SAFETY: The core calls this on a PMU that is ours and alive, with interrupts off.
-        P::enable(unsafe { Instance::<P>::from_raw(pmu).cpu(IrqsOff::assume()) });
+        P::enable(unsafe { instance_of::<P>(pmu).cpu(IrqsOff::assume()) });
     }
 
     /// # Safety
@@ -162,7 +163,7 @@ impl<P: Pmu> Callbacks<P> {
     /// Only the perf core may call this, as the `pmu_disable` of an `Instance<P>`.
     unsafe extern "C" fn disable(pmu: *mut bindings::pmu) {
         // SAFETY: The core calls this on a PMU that is ours and alive, with interrupts off.
-        P::disable(unsafe { Instance::<P>::from_raw(pmu).cpu(IrqsOff::assume()) });
+        P::disable(unsafe { instance_of::<P>(pmu).cpu(IrqsOff::assume()) });
     }
 
     /// # Safety
@@ -170,7 +171,7 @@ impl<P: Pmu> Callbacks<P> {
     /// Only the perf core may call this, as the `filter` of an `Instance<P>`.
     unsafe extern "C" fn filter(pmu: *mut bindings::pmu, cpu: c_int) -> bool {
         // SAFETY: The core calls this on a PMU that is ours and alive.
-        let instance = unsafe { Instance::<P>::from_raw(pmu) };
+        let instance = unsafe { instance_of::<P>(pmu) };
         !CpuId::from_i32(cpu).is_some_and(|cpu| instance.covers(cpu))
     }
 }

@@ -2,7 +2,7 @@
 
 //! What the library keeps for each event, and each CPU's table of the scheduled ones.
 
-use super::{irqs_off::IrqsOff, local_cell::LocalCell, removal::RawPmu, shared::Shared};
+use super::{instance::Instance, irqs_off::IrqsOff, local_cell::LocalCell, shared::Shared};
 use crate::{
     bindings,
     slot::{Slot, Slots, MAX_SLOTS},
@@ -50,17 +50,17 @@ pub(super) struct EventData<P: PmuData> {
 impl<P: PmuData> EventData<P> {
     /// # Safety
     ///
-    /// `raw` must be an event that is being opened on a `P`, and the result its `pmu_private`.
+    /// `raw` must be an event that is being opened on `instance`, and the result its `pmu_private`.
     pub(super) unsafe fn new(
         raw: NonNull<bindings::perf_event>,
+        instance: &Instance<P>,
         config: P::Config,
         state: P::State,
     ) -> Self {
         // INVARIANT: The core destroys an event before it frees it, or lets go of its PMU.
         Self {
             raw,
-            // SAFETY: The event is alive, and its PMU is one of ours.
-            instance: unsafe { RawPmu::instance((*raw.as_ptr()).pmu) },
+            instance: ptr::from_ref(instance).cast(),
             next: Link::none(),
             slot: Cell::default(),
             config,

@@ -3,19 +3,22 @@
 //! One PMU: the driver's data, its `struct pmu`, and what it keeps for each CPU.
 
 use super::{
+    callbacks::Callbacks,
     event_data::{PmuData, Table},
     irqs_off::IrqsOff,
     per_cpu_box::PerCpuBox,
-    removal::RawPmu,
-    timer::{self, Timer},
+    perf_core::RawPmu,
+    pmu::Pmu,
+    registration::Unregistered,
+    timer::Timer,
 };
 use crate::{bindings, slot::Slots};
-use core::ops::Deref;
+use core::{ops::Deref, ptr};
 use kernel::{
     cpu::CpuId,
     device::Device,
     prelude::*,
-    sync::{aref::ARef, Arc, UniqueArc},
+    sync::{aref::ARef, UniqueArc},
 };
 
 /// What an [`Instance`] keeps for each CPU.
@@ -61,13 +64,13 @@ impl<P: PmuData> Local<P> {
 ///
 /// # Invariants
 ///
-/// It lives in an [`Arc`], and each timer in `local` is set up with `raw`.
+/// It lives in an `Arc`, and each timer in `local` is set up with its address.
 #[repr(C)]
 pub struct Instance<P: PmuData> {
     local: PerCpuBox<Local<P>>,
     driver: P,
     device: ARef<Device>,
-    raw: RawPmu,
+    pub(super) raw: RawPmu,
 }
 
 // SAFETY: The core synchronises its own use of `raw`, and the other fields are `Send`.
@@ -75,18 +78,17 @@ unsafe impl<P: PmuData> Send for Instance<P> {}
 // SAFETY: The core synchronises its own use of `raw`, and the other fields are `Sync`.
 unsafe impl<P: PmuData> Sync for Instance<P> {}
 
-impl<P: PmuData> Instance<P> {
+impl<P: Pmu> Instance<P> {
+    /// Returns an instance for `device` that is not registered yet.
+    ///
     /// # Safety
     ///
-    /// `on_timer` must be sound to call for the timer of an `Instance<P>`, for as long as the
-    /// result lives.
-    pub(super) unsafe fn with_timers(
-        device: &Device,
-        driver: P,
-        on_timer: timer::Callback,
-    ) -> Result<Arc<Self>> {
+    /// Neither the result nor anything that holds the instance may be leaked, so that it is dropped
+    /// before what `P` borrows is, and before the driver's module goes.
+    #[expect(clippy::new_ret_no_self)]
+    pub unsafe fn new(device: &Device, driver: P) -> Result<Unregistered<P>> {
         let memory = UniqueArc::<Self>::new_uninit(GFP_KERNEL)?;
-        let raw = RawPmu::new(UniqueArc::as_ptr(&memory).cast())?;
+        let raw = RawPmu::new()?;
         let local = PerCpuBox::new(|id| Local {
             table: Table::new(),
             data: P::PerCpu::default(),
@@ -100,29 +102,20 @@ impl<P: PmuData> Instance<P> {
             device: device.into(),
             raw,
         });
+        let address = ptr::from_ref::<Self>(&this).cast();
         for cpu in this.local.iter() {
             // SAFETY: Nothing is shared yet, per-CPU data does not move, and `drop` cancels.
-            unsafe { cpu.timer.setup(this.as_raw(), on_timer) };
+            unsafe { cpu.timer.setup(address, Callbacks::<P>::timer) };
         }
-        Ok(this.into())
+        // INVARIANT: This is the only place that makes one.
+        Ok(Unregistered(this.into()))
     }
+}
 
-    /// # Safety
-    ///
-    /// `pmu` must be that of an `Instance<P>` that lives for `'a`.
-    #[inline]
-    pub(super) unsafe fn from_raw<'a>(pmu: *mut bindings::pmu) -> &'a Self {
-        // SAFETY: By the caller's promise.
-        unsafe { &*RawPmu::instance(pmu).cast() }
-    }
-
+impl<P: PmuData> Instance<P> {
     #[inline]
     pub(crate) fn as_raw(&self) -> *mut bindings::pmu {
         self.raw.get()
-    }
-
-    pub(super) fn raw_pmu(&self) -> &RawPmu {
-        &self.raw
     }
 
     /// Returns the `type` that the PMU's events have. Call this once it is registered.

@@ -2,7 +2,7 @@
 
 //! Perf's own interface: `struct pmu`, its events, and the ways in which the kernel calls a PMU.
 
-use super::services::{cpus, device, irqs_off, local_cell, log, per_cpu_box, shared, sysfs};
+use super::services::{cpus, device, irqs_off, local_cell, per_cpu_box, shared, sysfs, timer};
 
 pub(super) mod attr;
 mod callbacks;
@@ -14,14 +14,14 @@ pub(super) mod instance;
 pub(crate) mod irq;
 pub(super) mod new_event;
 mod notifier;
+#[cfg_attr(unpatched, path = "../../unpatched/mod.rs")]
+pub(super) mod perf_core;
 pub mod platform;
 pub(super) mod pmu;
 pub(crate) mod power;
 pub(super) mod registration;
 pub(crate) mod relay;
-pub(crate) mod removal;
 pub(crate) mod sample;
 pub(super) mod this_cpu;
-mod timer;
 pub mod trace;
 pub(crate) mod user_access;

@@ -172,7 +172,7 @@ impl<'a, P: PmuData> NewEvent<'a, P> {
         let raw = self.raw.as_ptr();
         // SAFETY: By the invariant the event is being opened on a `P`, and we may write to it.
         unsafe {
-            let data = memory.write(EventData::new(self.raw, config, state));
+            let data = memory.write(EventData::new(self.raw, self.instance, config, state));
             (*raw).pmu_private = KBox::into_raw(data).cast();
             (*raw).destroy = Some(destroy);
             if let (Some(cpu), false) = (self.cpu, self.is_per_task()) {

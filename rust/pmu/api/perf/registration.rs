@@ -7,11 +7,13 @@ use super::{
     cpus,
     device::raw_device,
     instance::Instance,
+    perf_core,
     pmu::Pmu,
     sysfs::{Groups, Sysfs},
     trace,
 };
 use crate::bindings;
+use core::ops::Deref;
 use kernel::{
     device::{Bound, Device},
     error::to_result,
@@ -20,20 +22,6 @@ use kernel::{
     str::CString,
     sync::Arc,
 };
-
-impl<P: Pmu> Instance<P> {
-    /// Returns an instance for `device` that is not registered yet.
-    ///
-    /// # Safety
-    ///
-    /// - The instance must be dropped before anything that `P` borrows is, and before the driver's
-    ///   module goes. So no clone of it may be leaked, nor anything that holds one.
-    /// - It must be given to [`Registration::new`] at most once.
-    pub unsafe fn new(device: &Device, driver: P) -> Result<Arc<Self>> {
-        // SAFETY: That is the timer callback of a `P`. The caller keeps its code loaded.
-        unsafe { Self::with_timers(device, driver, Callbacks::<P>::timer) }
-    }
-}
 
 /// What kind of PMU the core is dealing with.
 #[derive(Clone, Copy)]
@@ -62,33 +50,50 @@ impl Features {
     };
 }
 
-/// Keeps a PMU registered. Dropping it revokes the events that are still open.
+/// An [`Instance`] that can still be registered. Interrupts and notifiers can share it meanwhile.
+///
+/// Registering uses it up, so no PMU is registered twice:
+///
+/// ```compile_fail,E0382
+/// use kernel::str::CString;
+/// use rust_pmu::api::{Features, Pmu, Sysfs, Unregistered};
+///
+/// fn twice<P: Pmu>(pmu: Unregistered<P>, module: &'static ThisModule, names: [CString; 2]) {
+///     for name in names {
+///         let _ = pmu.register(module, name, Features::UNCORE, Sysfs::default());
+///     }
+/// }
+/// ```
 ///
 /// # Invariants
 ///
-/// The instance's `struct pmu` is registered, and points to `_name` and `_groups`.
-pub struct Registration<P: Pmu> {
-    instance: Arc<Instance<P>>,
-    _name: CString,
-    _groups: Groups,
+/// It is the only one of its instance, whose `struct pmu` the core does not know.
+pub struct Unregistered<P: Pmu>(pub(super) Arc<Instance<P>>);
+
+impl<P: Pmu> Deref for Unregistered<P> {
+    type Target = Arc<Instance<P>>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
 }
 
-impl<P: Pmu> Registration<P> {
-    /// Registers `instance` as `name`. Each event holds a reference to `module`, the driver's.
+impl<P: Pmu> Unregistered<P> {
+    /// Registers the PMU as `name`. Each event holds a reference to `module`, the driver's.
     ///
     /// Events can arrive before this returns, so do it last.
-    pub fn new(
-        instance: &Arc<Instance<P>>,
+    pub fn register(
+        self,
         module: &'static ThisModule,
         name: CString,
         features: Features,
         sysfs: Sysfs,
-    ) -> Result<Self> {
+    ) -> Result<Registration<P>> {
+        let instance = self.0;
         let mut groups = sysfs.into_groups()?;
         let some_cpus_only = !cpus::possible().all(|cpu| instance.covers(cpu));
 
-        // SAFETY: By the contract of `Instance::new`, this is the only registration, so the core
-        // does not know the struct yet. All zeroes are valid for it.
+        // SAFETY: By the invariant, nothing else uses the struct. All zeroes are valid for it.
         let pmu = unsafe { &mut *instance.as_raw() };
         Callbacks::<P>::install(pmu, some_cpus_only);
         pmu.module = module.as_ptr();
@@ -101,15 +106,31 @@ impl<P: Pmu> Registration<P> {
         }
 
         // SAFETY: All that it points to is on the heap, and is kept until it is unregistered.
-        to_result(unsafe {
-            bindings::perf_pmu_register(instance.as_raw(), name.as_char_ptr(), -1)
-        })?;
+        unsafe { perf_core::register(&instance, &name) }?;
         // INVARIANT: It has just been registered.
-        Ok(Self {
-            instance: instance.clone(),
+        Ok(Registration {
+            instance,
             _name: name,
             _groups: groups,
         })
+    }
+}
+
+/// Keeps a PMU registered. Dropping it stops and closes the events that are still open.
+///
+/// # Invariants
+///
+/// The instance's `struct pmu` is registered, and points to `_name` and `_groups`.
+pub struct Registration<P: Pmu> {
+    instance: Arc<Instance<P>>,
+    _name: CString,
+    _groups: Groups,
+}
+
+impl<P: Pmu> Registration<P> {
+    /// Returns the PMU that is registered.
+    pub fn instance(&self) -> &Instance<P> {
+        &self.instance
     }
 
     /// Adds a symbolic link to `target` in the PMU's directory.
@@ -130,8 +151,7 @@ impl<P: Pmu> Registration<P> {
 
 impl<P: Pmu> Drop for Registration<P> {
     fn drop(&mut self) {
-        // SAFETY: It is registered, with the functions of `Callbacks`.
-        unsafe { self.instance.raw_pmu().unregister(self.instance.device()) };
-        trace::uninstall(self.instance.as_raw());
+        // SAFETY: By the invariant.
+        unsafe { perf_core::unregister(&self.instance) };
     }
 }

@@ -5,15 +5,23 @@
 //! This is for a PMU that is registered with [`Features::TRACE`](super::Features::TRACE), and whose
 //! driver copies the trace itself.
 
-use super::{event::Event, irqs_off::IrqsOff, new_event::NewEvent, pmu::Pmu, sample::Regs};
+use super::{
+    event::Event, irqs_off::IrqsOff, new_event::NewEvent, perf_core, pmu::Pmu, sample::Regs,
+};
 use crate::bindings;
-use core::{mem::MaybeUninit, ops::Range, ptr};
+use core::{
+    mem::{offset_of, MaybeUninit},
+    ops::Range,
+    ptr,
+};
 use kernel::{
+    interop::list::CList,
     io::{IoBackend, Mmio, MmioBackend, Region},
     page::PAGE_SIZE,
     prelude::*,
     sync::barrier::{smp_mb, Write},
     task::Task,
+    types::Opaque,
 };
 
 /// The most address ranges that an event can have.
@@ -61,56 +69,62 @@ impl<P: Pmu> NewEvent<'_, P> {
     }
 }
 
-/// What we know of an AUX buffer.
-///
-/// Redirecting an event's output by way of a third event can give it a buffer that another PMU has
-/// set up. So the shims list the private data that each of our PMUs has given to the core, and no
-/// other is ever read.
+/// The private data of an AUX buffer.
 ///
 /// # Invariants
 ///
 /// `pages` lists `count` pages, a power of two. They last while a handle of the buffer is open.
-struct Buffer {
+pub(super) struct Buffer {
     pages: *const *mut u32,
     count: usize,
     overwrite: bool,
 }
 
-pub(super) fn install(pmu: &mut bindings::pmu) {
-    pmu.setup_aux = Some(setup);
-    // A mapping outlives an event that is revoked, and so may outlive this module. What frees its
-    // buffer must therefore be the kernel's own code; this is `folio_put` with the right prototype.
-    pmu.free_aux = Some(kernel::bindings::page_put_link);
-    pmu.nr_addr_filters = MAX_RANGES as c_uint;
-    pmu.addr_filters_validate = Some(validate_filters);
+impl Buffer {
+    /// # Safety
+    ///
+    /// The arguments must be those of `setup_aux`.
+    pub(super) unsafe fn new(pages: *mut *mut c_void, count: c_int, overwrite: bool) -> Self {
+        // INVARIANT: The core maps only a power of two of pages.
+        Self {
+            pages: pages.cast(),
+            count: count as usize,
+            overwrite,
+        }
+    }
 }
 
-/// Forgets the buffers of a PMU that has no events left, whether it has had any or not.
-pub(super) fn uninstall(pmu: *mut bindings::pmu) {
-    // SAFETY: The pointer is only compared.
-    unsafe { bindings::rust_pmu_aux_forget(pmu) };
+pub(super) fn install(pmu: &mut bindings::pmu) {
+    pmu.setup_aux = Some(setup_aux);
+    pmu.free_aux = Some(free_aux);
+    pmu.nr_addr_filters = MAX_RANGES as c_uint;
+    pmu.addr_filters_validate = Some(validate_filters);
 }
 
 /// # Safety
 ///
 /// Only the core may call this, as `setup_aux`.
-unsafe extern "C" fn setup(
-    event: *mut bindings::perf_event,
+unsafe extern "C" fn setup_aux(
+    _: *mut bindings::perf_event,
     pages: *mut *mut c_void,
     count: c_int,
     overwrite: bool,
 ) -> *mut c_void {
-    // INVARIANT: The core maps only a power of two of pages.
-    let buffer = Buffer {
-        pages: pages.cast(),
-        count: count as usize,
-        overwrite,
-    };
-    let data = (&raw const buffer).cast();
-    // SAFETY: The core keeps the event from being revoked. A `Buffer` is less than a page of plain
-    // data, which the shim copies.
-    unsafe { bindings::rust_pmu_aux_new((*event).pmu, data, size_of::<Buffer>()) }
+    // SAFETY: This is `setup_aux`.
+    let buffer = unsafe { Buffer::new(pages, count, overwrite) };
+    KBox::new(buffer, GFP_KERNEL).map_or(ptr::null_mut(), |buffer| KBox::into_raw(buffer).cast())
 }
+
+/// # Safety
+///
+/// Only the core may call this, as `free_aux`.
+unsafe extern "C" fn free_aux(buffer: *mut c_void) {
+    // SAFETY: The core hands back what `setup_aux` has returned.
+    drop(unsafe { KBox::<Buffer>::from_raw(buffer.cast()) });
+}
+
+type Filters =
+    CList<Opaque<bindings::perf_addr_filter>, { offset_of!(bindings::perf_addr_filter, entry) }>;
 
 /// The core leaves it to us to refuse more filters than it has made room for.
 ///
@@ -118,23 +132,17 @@ unsafe extern "C" fn setup(
 ///
 /// `filters` must head a list of filters that does not change meanwhile.
 unsafe extern "C" fn validate_filters(filters: *mut bindings::list_head) -> c_int {
-    let mut count = 0;
-    // SAFETY: It is a list of filters that only our caller knows of.
-    unsafe {
-        let mut node = (*filters).next;
-        while node != filters {
-            let filter = kernel::container_of!(node, bindings::perf_addr_filter, entry);
-            count += 1;
-            if (*filter).action
-                != bindings::perf_addr_filter_action_t_PERF_ADDR_FILTER_ACTION_FILTER
-                || count > MAX_RANGES
-            {
-                return EOPNOTSUPP.to_errno();
-            }
-            node = (*node).next;
-        }
+    const FILTER: bindings::perf_addr_filter_action_t =
+        bindings::perf_addr_filter_action_t_PERF_ADDR_FILTER_ACTION_FILTER;
+    // SAFETY: By the caller's promise.
+    let supported = unsafe {
+        let mut filters = Filters::from_raw(filters).iter().enumerate();
+        filters.all(|(index, filter)| index < MAX_RANGES && (*filter.get()).action == FILTER)
+    };
+    match supported {
+        true => 0,
+        false => EOPNOTSUPP.to_errno(),
     }
-    0
 }
 
 /// What a record says of the trace that is not in it.
@@ -184,7 +192,7 @@ impl Output<'_> {
     /// `long` misreports it from 2 GiB on, and perf then cannot find the records.
     #[inline]
     pub fn position_overflowed(&self) -> bool {
-        cfg!(long_aux_head) && self.next > isize::MAX as usize / WORD
+        perf_core::AUX_POSITION_LIMIT.is_some_and(|limit| self.next > limit / WORD)
     }
 
     /// Leaves the record's words in the buffer, but out of the record, and returns their number.
@@ -274,19 +282,10 @@ impl<P: Pmu> Event<'_, P> {
         let mut handle: bindings::perf_output_handle = unsafe { core::mem::zeroed() };
         // SAFETY: The event is scheduled here. Interrupts stay off until the handle is closed, so
         // the cross-call that unmapping makes waits for that.
-        let private = unsafe { bindings::perf_aux_output_begin(&raw mut handle, self.as_raw()) };
-        let private = ptr::NonNull::new(private)?.as_ptr();
-        // SAFETY: The event is alive. What the shim finds is the `Buffer` that `setup` gave it,
-        // and the open handle keeps that.
-        let buffer = unsafe {
-            let found = bindings::rust_pmu_aux_find((*self.as_raw()).pmu, private);
-            found.cast::<Buffer>().as_ref()
-        };
-        let Some(buffer) = buffer else {
-            // SAFETY: The handle is open.
-            unsafe { bindings::perf_aux_output_end(&raw mut handle, 0) };
-            return None;
-        };
+        let buffer = unsafe { perf_core::perf_aux_output_begin(&raw mut handle, self.as_raw()) };
+        // SAFETY: The core returns only a buffer that this driver has set up, and the open handle
+        // keeps it.
+        let buffer = unsafe { buffer.cast::<Buffer>().as_ref() }?;
 
         // SAFETY: An AUX handle has a head, not an address.
         let head = unsafe { *handle.__bindgen_anon_2.head };

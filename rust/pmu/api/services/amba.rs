@@ -12,6 +12,7 @@ use super::{
 use crate::bindings;
 use core::{marker::PhantomData, mem::offset_of, ptr};
 use kernel::{
+    clk::OptionalClk,
     device::{self, property::FwNode, Bound},
     device_id::{IdTable, RawDeviceId},
     devres, driver,
@@ -57,12 +58,58 @@ impl DeviceId {
     }
 }
 
+/// A reference to a device on the bus.
+struct OnBus(ARef<device::Device>);
+
+impl OnBus {
+    fn at(node: &FwNode) -> Option<Self> {
+        // SAFETY: The node is valid, and is what that function matches. The search takes a
+        // reference to its result, and `Device` is a transparent wrapper of the C struct.
+        unsafe {
+            let found = bindings::bus_find_device(
+                &raw const bindings::amba_bustype,
+                ptr::null_mut(),
+                raw_node(node).cast(),
+                Some(bindings::device_match_fwnode),
+            );
+            ptr::NonNull::new(found).map(|found| Self(ARef::from_raw(found.cast())))
+        }
+    }
+
+    fn as_raw(&self) -> *mut bindings::amba_device {
+        // SAFETY: Each device on the bus is that field of an AMBA device.
+        unsafe { kernel::container_of!(raw_device(&self.0), bindings::amba_device, dev) }
+    }
+
+    fn has_id(&self, id: DeviceId) -> Result<bool> {
+        // SAFETY: We hold the device.
+        match unsafe { (&raw const (*self.as_raw()).periphid).read_volatile() } {
+            // The bus reads an ID once the device's clock and power domain have drivers.
+            0 => Err(EPROBE_DEFER),
+            found => Ok(found & id.mask == id.id),
+        }
+    }
+
+    fn is_bound(&self) -> bool {
+        // SAFETY: We hold the device.
+        let status = unsafe { (&raw const (*raw_device(&self.0)).links.status).read_volatile() };
+        status == bindings::dl_dev_state_DL_DEV_DRIVER_BOUND
+    }
+}
+
 /// Returns whether `node` is an AMBA device with this ID. Fails with `EPROBE_DEFER` if the bus
 /// cannot tell yet.
 pub fn has_id(node: &FwNode, id: DeviceId) -> Result<bool> {
-    // SAFETY: The node is valid.
-    let answer = unsafe { bindings::rust_pmu_amba_has_id(raw_node(node), id.id, id.mask) };
-    to_result(answer).map(|()| answer != 0)
+    OnBus::at(node).map_or(Ok(false), |device| device.has_id(id))
+}
+
+/// A clock that has been prepared and enabled.
+struct RunningClock(OptionalClk);
+
+impl Drop for RunningClock {
+    fn drop(&mut self) {
+        self.0.disable_unprepare();
+    }
 }
 
 /// Keeps a device and its suppliers powered and clocked. See [`Driver::POWER_ON_DEMAND`].
@@ -123,9 +170,9 @@ impl<'bound> Device<'bound> {
 
     /// Keeps the clock called `name` running while the device is bound, if it has one.
     pub fn enable_optional_clock(self, name: &CStr) -> Result {
-        let device = raw_device(self.device());
-        // SAFETY: The device is bound, and the name is a C string.
-        to_result(unsafe { bindings::rust_pmu_enable_optional_clock(device, name.as_char_ptr()) })
+        let clock = OptionalClk::get(self.device(), Some(name))?;
+        clock.prepare_enable()?;
+        devres::register(self.device(), RunningClock(clock), GFP_KERNEL)
     }
 
     /// Adds files to the device's directory, for as long as it is in the driver's hands.
@@ -147,12 +194,28 @@ impl<'bound> Device<'bound> {
     /// Fails with `ENODEV` if it is no `id`, and with `EPROBE_DEFER` if it has no driver yet or if
     /// this is not called from [`Driver::probe`].
     pub fn supplier(self, node: &FwNode, id: DeviceId) -> Result<Self> {
-        let consumer = raw_device(self.owner);
-        // SAFETY: The device and the node are valid.
-        let raw = from_err_ptr(unsafe {
-            bindings::rust_pmu_amba_supplier(consumer, raw_node(node), id.id, id.mask)
-        })?;
-        // INVARIANT: The shim has linked the two.
+        let supplier = OnBus::at(node).ok_or(ENODEV)?;
+        if !supplier.has_id(id)? {
+            return Err(ENODEV);
+        } else if !supplier.is_bound() {
+            return Err(EPROBE_DEFER);
+        }
+        // SAFETY: Both devices are valid. The link stays until the consumer's probe has ended.
+        let status = unsafe {
+            let link = bindings::device_link_add(
+                raw_device(self.owner),
+                raw_device(&supplier.0),
+                bindings::RUST_PMU_DL_FLAGS_POWERED_SUPPLIER,
+            );
+            let link = ptr::NonNull::new(link).ok_or(EINVAL)?;
+            (&raw const (*link.as_ptr()).status).read_volatile()
+        };
+        // The supplier may have begun to unbind meanwhile.
+        if status != bindings::device_link_state_DL_STATE_CONSUMER_PROBE || !supplier.is_bound() {
+            return Err(EPROBE_DEFER);
+        }
+        // INVARIANT: The link holds the supplier, and keeps it bound while the owner is.
+        let raw = supplier.as_raw();
         Ok(Self { raw, ..self })
     }
 }

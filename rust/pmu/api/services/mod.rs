@@ -20,3 +20,4 @@ pub mod pci;
 pub(super) mod per_cpu_box;
 pub(super) mod shared;
 pub(super) mod sysfs;
+pub(super) mod timer;

@@ -24,9 +24,6 @@ pub trait Packed: Copy {
 /// C never touches this cell, so Rust's own atomics are sound here.
 pub struct Shared<T>(AtomicU32, PhantomData<T>);
 
-/// A [`Shared`] number.
-pub type Word = Shared<u32>;
-
 impl<T: Packed> Shared<T> {
     /// Returns a cell that holds `value`.
     pub fn new(value: T) -> Self {

@@ -2,14 +2,13 @@
 
 //! A PMU's read-only files in sysfs.
 
-use super::shared::{Packed, Shared, Word};
+use super::shared::{Packed, Shared};
 use crate::bindings;
 use core::ptr;
 use kernel::{cpu::CpuId, fmt, prelude::*, str::CString, sync::Arc, types::Opaque};
 
 enum Content {
     Text(CString),
-    Number(Arc<Word>),
     Cpu(Arc<Shared<Option<CpuId>>>),
 }
 
@@ -43,9 +42,6 @@ impl File {
             match &(*attribute.cast::<File>()).content {
                 Content::Text(text) => {
                     bindings::sysfs_emit(page, c"%s\n".as_char_ptr(), text.as_char_ptr())
-                }
-                Content::Number(number) => {
-                    bindings::sysfs_emit(page, c"%u\n".as_char_ptr(), number.get())
                 }
                 Content::Cpu(cpu) => {
                     bindings::sysfs_emit(page, c"%u\n".as_char_ptr(), cpu.get().pack())
@@ -94,12 +90,8 @@ impl Sysfs {
         self.add(None, fmt!("{name}"), text)
     }
 
-    /// Adds a file in the PMU's own directory that shows the current value of `number`.
-    pub fn live_number(&mut self, name: &str, number: Arc<Word>) -> Result {
-        self.push(None, fmt!("{name}"), Content::Number(number))
-    }
-
-    /// The same for a CPU, which must be set before the PMU is registered.
+    /// Adds a file in the PMU's own directory that shows the current value of `cpu`, which must be
+    /// set before the PMU is registered.
     pub(crate) fn live_cpu(&mut self, name: &str, cpu: Arc<Shared<Option<CpuId>>>) -> Result {
         self.push(None, fmt!("{name}"), Content::Cpu(cpu))
     }

@@ -85,7 +85,7 @@ impl<H: CpuHardware> CpuPmu<H> {
             dev_info!(device, "{}\n", filter::NEEDS_HOOK);
         }
 
-        // SAFETY: All clones end up in the result, which the caller drops. It is registered once.
+        // SAFETY: All clones end up in the result, which the caller drops.
         let instance = unsafe { Instance::new(device, engine) }?;
         let power = PowerNotifier::new(instance.clone())?;
         let user_counters = instance.hardware().user_counters();
@@ -97,7 +97,7 @@ impl<H: CpuHardware> CpuPmu<H> {
         // SAFETY: It ends up in the result, which the caller drops.
         let routing = unsafe { Hotplug::new(routing) }?;
         Ok(Self {
-            _registration: identity.register(&instance, Features::CPU)?,
+            _registration: identity.register(instance, Features::CPU)?,
             _user_access: user_access,
             _power: power,
             _routing: routing,

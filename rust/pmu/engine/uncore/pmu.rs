@@ -132,7 +132,7 @@ impl<H: UncoreHardware> UncorePmu<H> {
         irq: Option<u32>,
     ) -> Result<Self> {
         let engine = UncoreEngine::new(hardware, Owner::new(&mut identity.sysfs)?);
-        // SAFETY: All clones end up in the result, which the caller drops. It is registered once.
+        // SAFETY: All clones end up in the result, which the caller drops.
         let instance = unsafe { Instance::new(device, engine) }?;
         let migration = Migration {
             line: irq
@@ -143,7 +143,7 @@ impl<H: UncoreHardware> UncorePmu<H> {
         // SAFETY: It ends up in the result, which the caller drops.
         let migration = unsafe { Hotplug::new(migration) }?;
         Ok(Self {
-            _registration: identity.register(&instance, Features::UNCORE)?,
+            _registration: identity.register(instance, Features::UNCORE)?,
             _migration: migration,
         })
     }

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! New tasks that inherit the PMU's events while those are being revoked.
+//! New tasks that inherit the PMU's events while it is being removed.
 
-use crate::software::check_released;
-use crate::subject::{let_time_pass, Subject};
+use crate::subject::{check_released, let_time_pass, Subject};
 use perf_event::{flag, software, system, Attr, Event, Target};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::{io, sync::mpsc, thread};

@@ -5,7 +5,7 @@
 use crate::subject::{is_patched, let_time_pass, Subject};
 use perf_event::{errno, software, system, Attr, Event, Target};
 use std::io;
-use tap::{check, Result};
+use tap::{check, require, Result};
 
 /// Opens the events on a CPU, which then goes and comes back.
 fn unplugged<const N: usize>(events: [Attr; N]) -> io::Result<Vec<Event>> {
@@ -33,20 +33,10 @@ pub fn own() -> Result {
 
 /// No driver is asked about a software event, so only a patched kernel can refuse it.
 pub fn software() -> Result {
+    require(is_patched(), "a patched kernel")?;
     let clock = Attr::software(software::CPU_CLOCK);
     for leader in unplugged([Subject::find()?.event()?, clock])? {
-        let sibling = clock.open_in(&leader);
-        if is_patched() {
-            check_refused(sibling, leader)?;
-            continue;
-        }
-        drop(leader);
-        let_time_pass()?;
-        let sibling = sibling?;
-        sibling.disable()?;
-        sibling.enable()?;
-        let_time_pass()?;
-        check(sibling.count()? > 0, "the sibling did not become a leader")?;
+        check_refused(clock.open_in(&leader), leader)?;
     }
     Ok(())
 }

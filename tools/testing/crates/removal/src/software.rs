@@ -2,54 +2,13 @@
 
 //! Software events that are, or were, in a group with the PMU's, and so live in its context.
 
-use crate::subject::{is_patched, let_time_pass, Subject};
-use perf_event::{errno, flag, software, system, Attr, Event, KernelLog, Target};
-use std::{fs, io, sync::mpsc, thread, time::Duration};
+use crate::subject::*;
+use perf_event::{flag, software, Attr, KernelLog, Target};
+use std::{io, sync::mpsc, thread};
 use tap::{check, Result};
 
 fn clock() -> Attr {
     Attr::software(software::CPU_CLOCK)
-}
-
-/// Whether anything but a driver's module holds the library's.
-fn library_is_held() -> Result<bool> {
-    let Ok(holders) = fs::read_dir("/sys/module/rust_pmu/holders") else {
-        return Ok(false);
-    };
-    let references: usize = system::read_line("/sys/module/rust_pmu/refcnt")?.parse()?;
-    Ok(references > holders.count())
-}
-
-fn remainder_was_logged(log: &mut KernelLog) -> io::Result<bool> {
-    let lines = log.new_lines()?;
-    Ok(lines.iter().any(|line| line.contains("software events")))
-}
-
-/// A patched kernel revokes `event`. On another it counts on, and holds the library.
-fn check_left_behind(event: &Event, log: &mut KernelLog) -> Result {
-    let before = event.count()?;
-    let_time_pass()?;
-    let counts = event.count()? > before;
-    let is_revoked = event.enable().err().and_then(|e| e.raw_os_error()) == Some(errno::ENODEV);
-    let (is_held, was_logged) = (library_is_held()?, remainder_was_logged(log)?);
-    println!(
-        "# revoked {is_revoked}, counts {counts}, library held {is_held}, logged {was_logged}"
-    );
-    check(
-        [!is_revoked, counts, is_held, was_logged] == [!is_patched(); 4],
-        "the software event is not as it should be",
-    )
-}
-
-/// Once the last such event is closed, the library can be unloaded.
-pub fn check_released() -> Result {
-    for _ in 0..30 {
-        if !library_is_held()? {
-            return Ok(());
-        }
-        thread::sleep(Duration::from_millis(100));
-    }
-    check(false, "the library is still held")
 }
 
 pub fn leader() -> Result {
@@ -60,7 +19,7 @@ pub fn leader() -> Result {
     subject.unload()?;
     let_time_pass()?;
     subject.load()?;
-    check_left_behind(&leader, &mut log)?;
+    check_stopped(&leader, &mut log)?;
     drop(leader);
     check_released()
 }
@@ -71,8 +30,8 @@ pub fn sibling() -> Result {
     let leader = subject.event()?.open(subject.target()?)?;
     let sibling = clock().open_in(&leader)?;
     subject.unbind()?;
-    check_left_behind(&sibling, &mut log)?;
-    check(leader.enable().is_err(), "the leader was not revoked")?;
+    drop(leader);
+    check_stopped(&sibling, &mut log)?;
     subject.bind()?;
     drop(sibling);
     check_released()
@@ -85,9 +44,10 @@ pub fn none() -> Result {
     let bystander = clock().open(subject.target()?)?;
     let leader = subject.event()?.open(subject.target()?)?;
     drop(clock().open_in(&leader)?);
+    drop(leader);
     subject.unbind()?;
     check(!library_is_held()?, "the library is held")?;
-    check(!remainder_was_logged(&mut log)?, "a remainder was logged")?;
+    check(!wait_was_logged(&mut log)?, "a wait was logged")?;
     bystander.enable()?;
     subject.bind()
 }

@@ -66,6 +66,9 @@ pub fn check_no_leak() -> Result {
 
 /// Waits for a count of references, which are dropped a little after an event is closed.
 fn check_settles(modules: &str, count: fn() -> io::Result<usize>, expected: usize) -> Result {
+    if machine::is_built_in() {
+        return Ok(());
+    }
     for _ in 0..100 {
         if count()? == expected {
             return Ok(());

@@ -57,6 +57,10 @@ pub fn drivers() -> Vec<String> {
     drivers.map(String::from).collect()
 }
 
+pub fn is_built_in() -> bool {
+    drivers().is_empty()
+}
+
 /// The references to a module, less those of other modules.
 fn references(module: &str) -> io::Result<usize> {
     let directory = Path::new("/sys/module").join(module);
@@ -101,26 +105,17 @@ pub struct Binding {
 }
 
 impl Binding {
-    /// The devices that the modules' drivers hold now, and can give up.
+    /// The devices whose PMUs are registered now.
     pub fn all() -> io::Result<Vec<Self>> {
-        let mut bindings = Vec::new();
-        for module in drivers() {
-            for driver in fs::read_dir(format!("/sys/module/{module}/drivers"))? {
-                let driver = fs::canonicalize(driver?.path())?;
-                if !driver.join("unbind").exists() {
-                    continue;
-                }
-                for entry in fs::read_dir(&driver)? {
-                    let entry = entry?;
-                    if entry.path().join("driver").exists() {
-                        let device = entry.file_name().to_string_lossy().into();
-                        let driver = driver.clone();
-                        bindings.push(Self { driver, device });
-                    }
-                }
-            }
-        }
-        Ok(bindings)
+        let of = |unit: Unit| {
+            let device = fs::canonicalize(unit.pmu.path().join(".."))?;
+            let name = device.file_name().unwrap_or_default();
+            Ok(Self {
+                driver: fs::canonicalize(device.join("driver"))?,
+                device: name.to_string_lossy().into(),
+            })
+        };
+        units()?.into_iter().map(of).collect()
     }
 
     pub fn bind(&self) -> io::Result<()> {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Stresses the drivers that the lab's guest has loaded as modules.
+//! Stresses the drivers of the lab's guest.
 //!
 //! `SEED`, `OPERATIONS` and `RELOADS` in the environment shape the random run. With `STRIDE`, only
 //! one in so many of a probe's allocations fails. Most faults show as a warning or an oops, which

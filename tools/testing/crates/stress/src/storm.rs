@@ -46,7 +46,11 @@ impl Disturber {
         let mut cpu = with_cpu.then(|| *self.random.pick(&self.removable_cpus));
         let bring_back = |cpu| system::set_online(cpu, true);
 
-        cpu.map_or(Ok(()), |cpu| system::set_online(cpu, false))?;
+        if let Some(cpu) = cpu {
+            let mut unplugs = shared.unplugs.write().unwrap();
+            system::set_online(cpu, false)?;
+            *unplugs += 1;
+        }
         self.hotplugs += usize::from(with_cpu);
         self.pause(shared, CALM / 4, is_over);
         if let Some(binding) = binding {
@@ -100,7 +104,7 @@ fn reload(first_unload: &mut Option<Resources>) -> Result {
     if machine::library_references()? == 0 {
         modules.insert(0, machine::LIBRARY.into());
     } else {
-        // Software events that were grouped with ours hold it. A patched kernel revokes those.
+        // Old events hold it. A patched kernel revokes those.
         check(!machine::is_patched(), "the library is held")?;
     }
     modules.iter().rev().try_for_each(|m| machine::unload(m))?;
@@ -157,9 +161,15 @@ fn storm(tampering: bool) -> Result {
     let mut first_unload = None;
     for number in 0..reloads {
         round(&shared, &mut workers, &mut disturber, operations)?;
-        if number % 2 == 0 && number + 1 < reloads {
+        let bindings = Binding::all()?;
+        let keeps_events = number % 2 == 0 && number + 1 < reloads;
+        if keeps_events {
             // The workers carry their events and mappings over to the new modules.
-            Binding::all()?.iter().try_for_each(Binding::unbind)?;
+            bindings.iter().try_for_each(Binding::unbind)?;
+            if machine::is_patched() {
+                // There, an AUX buffer holds its driver.
+                workers.iter_mut().for_each(Worker::unmap_traces);
+            }
         } else {
             workers.iter_mut().for_each(Worker::close_all);
             if tampering {
@@ -167,7 +177,11 @@ fn storm(tampering: bool) -> Result {
             }
             audit::check_health()?;
         }
-        reload(&mut first_unload)?;
+        if !machine::is_built_in() {
+            reload(&mut first_unload)?;
+        } else if keeps_events {
+            bindings.iter().try_for_each(Binding::bind)?;
+        }
         check(machine::units()?.len() == units, "a PMU did not come back")?;
         audit::check_no_warning()?;
         if (number + 1) % REPORT_EVERY == 0 || number + 1 == reloads {

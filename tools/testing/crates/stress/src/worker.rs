@@ -6,7 +6,7 @@
 
 use crate::machine::{self, Family, Unit};
 use crate::{attributes, random::Random};
-use perf_event::{flag, registers, sample, system, Aux, Event, Record, Ring};
+use perf_event::{flag, kind, registers, sample, system, Attr, Aux, Event, Record, Ring, Target};
 use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::RwLock;
@@ -23,6 +23,8 @@ pub struct Shared {
     pub units: RwLock<Vec<Unit>>,
     pub threads: RwLock<Vec<u32>>,
     pub cpus: usize,
+    /// How often a CPU has gone off line. It is locked while one does.
+    pub unplugs: RwLock<usize>,
     /// Whether workers write to the PMU's registers, which may spoil any figure.
     pub tampering: bool,
     pub tampered: AtomicUsize,
@@ -39,6 +41,8 @@ struct Held {
     ring: Option<Ring>,
     aux: Option<Aux>,
     last_count: u64,
+    /// [`Shared::unplugs`] when the event was opened, unless a CPU was going off line then.
+    unplugs: Option<usize>,
 }
 
 pub struct Worker {
@@ -56,6 +60,10 @@ impl Worker {
 
     pub fn close_all(&mut self) {
         self.held.clear();
+    }
+
+    pub fn unmap_traces(&mut self) {
+        self.held.iter_mut().for_each(|held| held.aux = None);
     }
 
     pub fn run(&mut self, shared: &Shared, operations: usize) -> Result {
@@ -86,13 +94,9 @@ impl Worker {
         }
         let threads = shared.threads.read().unwrap().clone();
         let target = attributes::target(random, unit.family, shared.cpus, &threads);
+        let unplugs = shared.unplugs.try_read().ok().map(|unplugs| *unplugs);
         let result = match random.below(20) {
-            0..8 if !self.held.is_empty() => {
-                // The core refuses a sibling that differs in this, before any driver sees it.
-                let leader = &random.pick(&self.held).event;
-                attr.flags = (attr.flags & !flag::INHERIT) | (leader.attr().flags & flag::INHERIT);
-                attr.open_in(leader)
-            }
+            0..8 if !self.held.is_empty() => random.pick(&self.held).add_sibling(shared, &mut attr),
             8 => system::as_user(|| attr.open(target)).and_then(|result| result),
             _ => attr.open(target),
         };
@@ -111,6 +115,7 @@ impl Worker {
             ring: None,
             aux: None,
             last_count: 0,
+            unplugs,
         };
         if attr.sample_period != 0 && !random.one_in(4) {
             held.map(random);
@@ -201,6 +206,22 @@ fn spin_in_child(turns: u32) -> io::Result<()> {
 }
 
 impl Held {
+    fn add_sibling(&self, shared: &Shared, attr: &mut Attr) -> io::Result<Event> {
+        // The core refuses a sibling that differs in this, before any driver sees it.
+        attr.flags = (attr.flags & !flag::INHERIT) | (self.event.attr().flags & flag::INHERIT);
+
+        // An unpatched core crashes on a sibling whose leader's CPU has been off line. Our drivers
+        // refuse their own events then, but no driver is asked about a software event.
+        let is_on_cpu = matches!(self.event.target(), Target::Cpu(_));
+        if !is_on_cpu || attr.kind != kind::SOFTWARE || machine::is_patched() {
+            return attr.open_in(&self.event);
+        }
+        match shared.unplugs.try_read() {
+            Ok(unplugs) if Some(*unplugs) == self.unplugs => attr.open_in(&self.event),
+            _ => attr.open(self.event.target()),
+        }
+    }
+
     fn map(&mut self, random: &mut Random) {
         (self.ring, self.aux) = (None, None);
         if self.unit.family == Family::Trace && !random.one_in(8) {

@@ -167,10 +167,11 @@ fn unbind() -> Result {
     fs::write(format!("{DRIVER}/unbind"), ETB)?;
     check(trace_of_walk(&mut aux) == 0, "the trace goes on")?;
 
-    // The old mapping outlasts every module, the library too.
+    // The old event holds the library for a moment after it is closed.
+    drop((event, aux));
+    thread::sleep(Duration::from_millis(500));
     let succeeds = |program| Command::new(program).status().is_ok_and(|s| s.success());
     check(succeeds("unload-drivers"), "rmmod fails")?;
-    drop((event, aux));
     check(succeeds("load-drivers"), "insmod fails")?;
 
     let (_event, mut aux) = start(user_code()?, Target::ThisThread, 16)?;

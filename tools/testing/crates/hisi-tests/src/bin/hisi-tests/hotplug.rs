@@ -172,8 +172,9 @@ fn unbind() -> tap::Result {
     let bystander = other.open(PAIR[1])?;
     device.unbound(|| {
         tap::check(device.pmu().is_err(), "the PMU is still registered")?;
-        equal("running slots", device.model.running(), vec![])?;
-        tap::check(old[0].enable().is_err(), "a revoked event was enabled")
+        // A kernel with our patches refuses this.
+        _ = old[0].enable();
+        equal("running slots", device.model.running(), vec![])
     })??;
 
     let new = device.group(&PAIR)?;

@@ -1,0 +1,301 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A `struct pmu` that can outlive its driver, and the opening and closing of its events.
+
+use super::{aux_buffer, users};
+use crate::{
+    api::{
+        log,
+        perf::{callbacks::Callbacks, instance::Instance, pmu::Pmu},
+    },
+    bindings,
+};
+use core::{cell::Cell, ptr};
+use kernel::{
+    device::Device,
+    error::to_result,
+    prelude::*,
+    sync::{
+        atomic::{Acquire, Atomic, Full, Relaxed, Release},
+        Arc,
+    },
+    time::{delay::fsleep, Delta},
+    types::Opaque,
+    workqueue::{impl_has_delayed_work, new_delayed_work, DelayedWork},
+};
+
+/// What the core would use to open and close events, were the shell not in between.
+#[derive(Clone, Copy)]
+struct Driver {
+    module: *mut bindings::module,
+    event_init: unsafe extern "C" fn(*mut bindings::perf_event) -> c_int,
+    close: unsafe fn(*mut c_void),
+}
+
+/// The part of a PMU that belongs to the library's module, and so can stay when the driver goes.
+///
+/// # Invariants
+///
+/// - `instance` and `driver` are set before `pmu` is registered, and are not written again.
+/// - They are valid until [`dismiss_driver`](Self::dismiss_driver) returns.
+/// - An event with a `pmu_private` is counted in `open`, and holds the driver's module.
+#[pin_data]
+pub(super) struct Shell {
+    #[pin]
+    pmu: Opaque<bindings::pmu>,
+    instance: Cell<*const c_void>,
+    driver: Cell<Option<Driver>>,
+    /// Whether the driver is asked about no more events.
+    dismissed: Atomic<bool>,
+    /// Calls of the driver's `event_init` that are under way.
+    opening: Atomic<i32>,
+    /// Events that the driver has opened, and not closed yet.
+    open: Atomic<i32>,
+    #[pin]
+    reap: DelayedWork<Shell>,
+}
+
+// SAFETY: The core synchronises its use of `pmu`, and by the invariant the cells are only read.
+unsafe impl Send for Shell {}
+// SAFETY: As above.
+unsafe impl Sync for Shell {}
+
+impl_has_delayed_work! {
+    impl HasDelayedWork<Self> for Shell { self.reap }
+}
+
+/// The `struct pmu` of an [`Instance`].
+pub(in crate::api::perf) struct RawPmu(Arc<Shell>);
+
+impl RawPmu {
+    /// Returns one that is all zeroes.
+    pub(in crate::api::perf) fn new() -> Result<Self> {
+        let shell = pin_init!(Shell {
+            pmu: Opaque::zeroed(),
+            instance: Cell::new(ptr::null()),
+            driver: Cell::new(None),
+            dismissed: Atomic::new(false),
+            opening: Atomic::new(0),
+            open: Atomic::new(0),
+            reap <- new_delayed_work!("rust_pmu::reap"),
+        });
+        Arc::pin_init(shell, GFP_KERNEL).map(Self)
+    }
+
+    #[inline]
+    pub(in crate::api::perf) fn get(&self) -> *mut bindings::pmu {
+        self.0.as_raw()
+    }
+
+    pub(super) fn shell(&self) -> Arc<Shell> {
+        self.0.clone()
+    }
+}
+
+/// Returns the instance that `pmu` belongs to.
+///
+/// # Safety
+///
+/// `pmu` must be that of an `Instance<P>` that has been registered, and that lives for `'a`.
+#[inline]
+pub(in crate::api::perf) unsafe fn instance_of<'a, P: Pmu>(
+    pmu: *mut bindings::pmu,
+) -> &'a Instance<P> {
+    // SAFETY: By the caller's promise. Registering has stored the pointer.
+    unsafe { &*Shell::of(pmu).instance.get().cast() }
+}
+
+/// Makes the PMU known to the core as `name`.
+///
+/// # Safety
+///
+/// The instance's `struct pmu` must be filled in, and never have been registered. It, `name` and
+/// all that it points to must stay until [`unregister`](super::unregister) has returned.
+pub(in crate::api::perf) unsafe fn register<P: Pmu>(instance: &Instance<P>, name: &CStr) -> Result {
+    let shell = &instance.raw.0;
+    shell.instance.set(ptr::from_ref(instance).cast());
+    // SAFETY: By the caller's promise.
+    unsafe { shell.register(name, Callbacks::<P>::close) }
+}
+
+impl Shell {
+    /// # Safety
+    ///
+    /// `pmu` must be that of a shell that lives for `'a`.
+    #[inline]
+    pub(super) unsafe fn of<'a>(pmu: *mut bindings::pmu) -> &'a Self {
+        // SAFETY: By the caller's promise.
+        unsafe { &*kernel::container_of!(Opaque::cast_from(pmu), Self, pmu) }
+    }
+
+    #[inline]
+    pub(super) fn as_raw(&self) -> *mut bindings::pmu {
+        self.pmu.get()
+    }
+
+    /// # Safety
+    ///
+    /// As for [`register`]. `close` must take the `pmu_private` of an event of this PMU.
+    #[inline(never)]
+    unsafe fn register(&self, name: &CStr, close: unsafe fn(*mut c_void)) -> Result {
+        // SAFETY: The core does not know the struct yet.
+        let pmu = unsafe { &mut *self.as_raw() };
+        self.driver.set(Some(Driver {
+            // The core would use this for as long as the PMU is registered.
+            module: core::mem::replace(&mut pmu.module, ptr::null_mut()),
+            event_init: pmu.event_init.replace(Self::event_init).ok_or(EINVAL)?,
+            close,
+        }));
+        aux_buffer::install(pmu);
+        // SAFETY: By the caller's promise, and retiring keeps what the core needs for longer.
+        to_result(unsafe { bindings::perf_pmu_register(self.as_raw(), name.as_char_ptr(), -1) })
+    }
+
+    /// # Safety
+    ///
+    /// Only the perf core may call this, as the `event_init` of a shell.
+    unsafe extern "C" fn event_init(event: *mut bindings::perf_event) -> c_int {
+        // SAFETY: The core has set `pmu` to the PMU that it calls, and keeps it registered.
+        let this = unsafe { Self::of((*event).pmu) };
+        // SAFETY: The event is being opened, and the core holds its parent.
+        let (is_shells_own, is_copy) = unsafe {
+            let parent = (*event).parent;
+            (
+                (*event).overflow_handler_context == this.as_raw().cast(),
+                !parent.is_null() && (*parent).pmu == this.as_raw(),
+            )
+        };
+        if is_shells_own {
+            return 0;
+        }
+
+        this.opening.fetch_add(1, Full);
+        let driver = this.driver.get().filter(|_| !this.dismissed.load(Relaxed));
+        // SAFETY: This is `event_init`, and `dismiss_driver` waits for `opening`.
+        let opened = driver.map(|driver| unsafe { this.open_event(driver, event) });
+        this.opening.fetch_add(-1, Release);
+        match opened {
+            Some(Ok(())) => 0,
+            Some(Err(error)) => error.to_errno(),
+            // A fork must not fail because of an old event. The copy will never run.
+            None if is_copy => 0,
+            None => ENOENT.to_errno(),
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `event` must be in its `event_init`, and the driver must stay during the call.
+    unsafe fn open_event(&self, driver: Driver, event: *mut bindings::perf_event) -> Result {
+        // SAFETY: By the caller's promise.
+        unsafe {
+            if self.has_unplugged_leader(event) {
+                let reason = fmt!("the CPU has been offline since the group's leader was opened");
+                return Err(log::refuse(self.device(), ENODEV, reason));
+            }
+            if !bindings::rust_pmu_try_module_get(driver.module) {
+                return Err(ENODEV);
+            }
+            to_result((driver.event_init)(event))
+                .inspect_err(|_| bindings::rust_pmu_module_put(driver.module))?;
+            (*event).destroy = Some(Self::destroy);
+        }
+        // INVARIANT: The driver has set `pmu_private`.
+        self.open.add(1, Relaxed);
+        Ok(())
+    }
+
+    /// Returns whether CPU hotplug has detached the leader of `event`. The event would never count,
+    /// and would still point to the leader when that is freed.
+    ///
+    /// A leader in another PMU's context does not matter: it is attached anew as it moves to ours.
+    ///
+    /// # Safety
+    ///
+    /// `event` must be in its `event_init`.
+    unsafe fn has_unplugged_leader(&self, event: *mut bindings::perf_event) -> bool {
+        const ATTACHED: u32 = bindings::PERF_ATTACH_CONTEXT | bindings::PERF_ATTACH_TASK;
+        // SAFETY: The core holds the leader, and the mutex under which its context changes.
+        unsafe {
+            let leader = (*event).group_leader;
+            let context = (*leader).pmu_ctx;
+            (*leader).attach_state & ATTACHED == 0
+                && !context.is_null()
+                && (*context).pmu == self.as_raw()
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The driver must not have been dismissed, nor be so while the result is in use.
+    pub(super) unsafe fn device(&self) -> &Device {
+        // SAFETY: The parent is the instance's device, which that holds.
+        unsafe { Device::from_raw((*self.as_raw()).parent) }
+    }
+
+    /// # Safety
+    ///
+    /// `event` must be one that the driver has opened, and be off every CPU for good.
+    unsafe extern "C" fn destroy(event: *mut bindings::perf_event) {
+        // SAFETY: An event keeps its PMU registered. It is either this or `dismiss_driver` that
+        // finds the data, since both take it under the lock.
+        unsafe {
+            let this = Self::of((*event).pmu);
+            if let Some(data) = users::with_events(this.as_raw(), |_| take_data(event)) {
+                this.close_event(data);
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `data` must have been taken from an event that the core will not give to the driver again.
+    unsafe fn close_event(&self, data: *mut c_void) {
+        // SAFETY: The event is still counted in `open`, so the driver stays.
+        unsafe {
+            if let Some(driver) = self.driver.get() {
+                (driver.close)(data);
+                bindings::rust_pmu_module_put(driver.module);
+            }
+        }
+        self.open.fetch_add(-1, Release);
+    }
+
+    /// Has the driver close all its events, and open no more.
+    ///
+    /// The waits are for calls that are under way on other CPUs, none of which waits for a user.
+    ///
+    /// # Safety
+    ///
+    /// The PMU must be registered, and the driver be left with no callback but those of the shell.
+    pub(super) unsafe fn dismiss_driver(&self) {
+        let pause = || fsleep(Delta::from_millis(1));
+        // Opening an event looks at the data of the others in its group.
+        self.dismissed.xchg(true, Full);
+        while self.opening.load(Acquire) != 0 {
+            pause();
+        }
+        while self.open.load(Acquire) != 0 {
+            // SAFETY: By the caller's promise. The lock keeps the events that are listed alive.
+            unsafe {
+                match users::with_events(self.as_raw(), |events| {
+                    events.iter().find_map(|event| take_data(event.get()))
+                }) {
+                    Some(data) => self.close_event(data),
+                    None => pause(),
+                }
+            }
+        }
+    }
+}
+
+/// Takes the driver's data from `event`, if it still has any.
+///
+/// # Safety
+///
+/// The event must be alive, and the caller must hold the `events_lock` of its PMU.
+unsafe fn take_data(event: *mut bindings::perf_event) -> Option<*mut c_void> {
+    // SAFETY: By the caller's promise.
+    let data = unsafe { ptr::replace(&raw mut (*event).pmu_private, ptr::null_mut()) };
+    (!data.is_null()).then_some(data)
+}
