@@ -19,7 +19,7 @@
 //! For retiring:
 //!
 //! 1. The core reads a callback from `struct pmu` at each call, and has preemption off from there
-//!    until the call returns. `event_init` and `destroy` are the exceptions.
+//!    until the call returns. `event_init`, `check_period` and `destroy` are the exceptions.
 //! 2. `pmu->events`, under `pmu->events_lock`, has each event from soon after its `event_init`
 //!    until after its `destroy`, the newest first. An original outlives its inherited copies.
 //! 3. `perf_pmu_unregister` leaves `pmu->dev` alone if that is `PMU_NULL_DEV`, and nothing else

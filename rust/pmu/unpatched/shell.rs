@@ -24,11 +24,12 @@ use kernel::{
     workqueue::{impl_has_delayed_work, new_delayed_work, DelayedWork},
 };
 
-/// What the core would use to open and close events, were the shell not in between.
+/// The callbacks of the driver that may sleep. The core calls the shell's in their place.
 #[derive(Clone, Copy)]
 struct Driver {
     module: *mut bindings::module,
     event_init: unsafe extern "C" fn(*mut bindings::perf_event) -> c_int,
+    check_period: Option<unsafe extern "C" fn(*mut bindings::perf_event, u64) -> c_int>,
     close: unsafe fn(*mut c_void),
 }
 
@@ -45,10 +46,10 @@ pub(super) struct Shell {
     pmu: Opaque<bindings::pmu>,
     instance: Cell<*const c_void>,
     driver: Cell<Option<Driver>>,
-    /// Whether the driver is asked about no more events.
+    /// Whether the driver gets no more calls, but to close its events.
     dismissed: Atomic<bool>,
-    /// Calls of the driver's `event_init` that are under way.
-    opening: Atomic<i32>,
+    /// Calls of [`with_driver`](Self::with_driver) that are under way.
+    calls: Atomic<i32>,
     /// Events that the driver has opened, and not closed yet.
     open: Atomic<i32>,
     #[pin]
@@ -75,7 +76,7 @@ impl RawPmu {
             instance: Cell::new(ptr::null()),
             driver: Cell::new(None),
             dismissed: Atomic::new(false),
-            opening: Atomic::new(0),
+            calls: Atomic::new(0),
             open: Atomic::new(0),
             reap <- new_delayed_work!("rust_pmu::reap"),
         });
@@ -144,11 +145,34 @@ impl Shell {
             // The core would use this for as long as the PMU is registered.
             module: core::mem::replace(&mut pmu.module, ptr::null_mut()),
             event_init: pmu.event_init.replace(Self::event_init).ok_or(EINVAL)?,
+            check_period: pmu.check_period.replace(Self::check_period),
             close,
         }));
         aux_buffer::install(pmu);
         // SAFETY: By the caller's promise, and retiring keeps what the core needs for longer.
         to_result(unsafe { bindings::perf_pmu_register(self.as_raw(), name.as_char_ptr(), -1) })
+    }
+
+    /// Runs `work` while the driver and the data of its events stay, unless it has been dismissed.
+    fn with_driver<R>(&self, work: impl FnOnce(Driver) -> R) -> Option<R> {
+        self.calls.fetch_add(1, Full);
+        let driver = self.driver.get().filter(|_| !self.dismissed.load(Relaxed));
+        let result = driver.map(work);
+        self.calls.fetch_add(-1, Release);
+        result
+    }
+
+    /// # Safety
+    ///
+    /// Only the perf core may call this, as the `check_period` of a shell.
+    unsafe extern "C" fn check_period(event: *mut bindings::perf_event, value: u64) -> c_int {
+        // SAFETY: An event keeps its PMU registered. Until the driver is dismissed, it has opened
+        // each event that a user can reach.
+        let answer = unsafe {
+            Self::of((*event).pmu)
+                .with_driver(|driver| driver.check_period.map(|check| check(event, value)))
+        };
+        answer.flatten().unwrap_or(0)
     }
 
     /// # Safety
@@ -169,11 +193,8 @@ impl Shell {
             return 0;
         }
 
-        this.opening.fetch_add(1, Full);
-        let driver = this.driver.get().filter(|_| !this.dismissed.load(Relaxed));
-        // SAFETY: This is `event_init`, and `dismiss_driver` waits for `opening`.
-        let opened = driver.map(|driver| unsafe { this.open_event(driver, event) });
-        this.opening.fetch_add(-1, Release);
+        // SAFETY: This is `event_init`, and the driver stays meanwhile.
+        let opened = this.with_driver(|driver| unsafe { this.open_event(driver, event) });
         match opened {
             Some(Ok(())) => 0,
             Some(Err(error)) => error.to_errno(),
@@ -270,9 +291,9 @@ impl Shell {
     /// The PMU must be registered, and the driver be left with no callback but those of the shell.
     pub(super) unsafe fn dismiss_driver(&self) {
         let pause = || fsleep(Delta::from_millis(1));
-        // Opening an event looks at the data of the others in its group.
+        // A call that is under way may be looking at the data of any event.
         self.dismissed.xchg(true, Full);
-        while self.opening.load(Acquire) != 0 {
+        while self.calls.load(Acquire) != 0 {
             pause();
         }
         while self.open.load(Acquire) != 0 {
