@@ -199,36 +199,7 @@ int rust_pmu_affinity_cpu(struct device *dev, int index)
 	return cpu ? of_cpu_node_to_id(cpu) : -ENODEV;
 }
 
-static int holds_a_device(struct device_driver *driver, void *name)
-{
-	struct device *dev;
-
-	if (strcmp(driver->name, name))
-		return 0;
-	dev = driver_find_next_device(driver, NULL);
-	put_device(dev);
-	return !!dev;
-}
-
-/* Unlike driver_find(), the iterator keeps each driver from being unloaded. */
-static bool driver_is_bound(const char *name, const struct bus_type *bus)
-{
-	return bus_for_each_drv(bus, NULL, (void *)name, holds_a_device) > 0;
-}
-
-bool rust_pmu_platform_driver_is_bound(const char *name)
-{
-	return driver_is_bound(name, &platform_bus_type);
-}
-EXPORT_SYMBOL_GPL(rust_pmu_platform_driver_is_bound);
-
 #ifdef CONFIG_PCI
-bool rust_pmu_pci_driver_is_bound(const char *name)
-{
-	return driver_is_bound(name, &pci_bus_type);
-}
-EXPORT_SYMBOL_GPL(rust_pmu_pci_driver_is_bound);
-
 int rust_pmu_pci_root_port(struct device *dev, u16 bdf)
 {
 	int domain = pci_domain_nr(to_pci_dev(dev)->bus);

@@ -84,8 +84,6 @@ bool rust_pmu_irq_is_percpu(unsigned int irq);
 bool rust_pmu_irq_is_edge(unsigned int irq);
 int rust_pmu_irq_pin(unsigned int irq, unsigned int cpu);
 int rust_pmu_affinity_cpu(struct device *dev, int index);
-bool rust_pmu_platform_driver_is_bound(const char *name);
-bool rust_pmu_pci_driver_is_bound(const char *name);
 u32 rust_pmu_pci_domain(struct device *dev);
 int rust_pmu_pci_root_port(struct device *dev, u16 bdf);
 

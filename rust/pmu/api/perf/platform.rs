@@ -17,8 +17,8 @@ use kernel::{
 
 /// Returns whether the platform driver called `name` holds any device.
 pub fn driver_is_bound(name: &CStr) -> bool {
-    // SAFETY: The name is a C string.
-    unsafe { bindings::rust_pmu_platform_driver_is_bound(name.as_char_ptr()) }
+    // SAFETY: The bus is registered before any driver is.
+    unsafe { super::device::driver_is_bound(&raw const bindings::platform_bus_type, name) }
 }
 
 /// How the CPUs' overflow interrupts reach the kernel.

@@ -2,7 +2,7 @@
 
 //! What drivers for PCI PMUs need to know of the bus.
 
-use super::device::raw_device;
+use super::device::{self, raw_device};
 use crate::bindings;
 use kernel::{pci, prelude::*};
 
@@ -22,6 +22,6 @@ pub fn domain(device: &pci::Device) -> u32 {
 
 /// Returns whether the PCI driver called `name` holds any device.
 pub fn driver_is_bound(name: &CStr) -> bool {
-    // SAFETY: The name is a C string.
-    unsafe { bindings::rust_pmu_pci_driver_is_bound(name.as_char_ptr()) }
+    // SAFETY: The bus is registered before any driver is.
+    unsafe { device::driver_is_bound(&raw const bindings::pci_bus_type, name) }
 }
