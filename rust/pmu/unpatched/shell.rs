@@ -10,7 +10,7 @@ use crate::{
     },
     bindings,
 };
-use core::{cell::Cell, ptr};
+use core::{array, cell::Cell, ptr};
 use kernel::{
     device::Device,
     error::to_result,
@@ -23,6 +23,9 @@ use kernel::{
     types::Opaque,
     workqueue::{impl_has_delayed_work, new_delayed_work, DelayedWork},
 };
+
+/// How many events a dismissed driver closes for each search of the PMU's list.
+const CLOSE_BATCH: usize = 64;
 
 /// The callbacks of the driver that may sleep. The core calls the shell's in their place.
 #[derive(Clone, Copy)]
@@ -297,15 +300,19 @@ impl Shell {
             pause();
         }
         while self.open.load(Acquire) != 0 {
+            // Closing may sleep, so the lock is dropped for it, and each search starts anew.
             // SAFETY: By the caller's promise. The lock keeps the events that are listed alive.
-            unsafe {
-                match users::with_events(self.as_raw(), |events| {
-                    events.iter().find_map(|event| take_data(event.get()))
-                }) {
-                    Some(data) => self.close_event(data),
-                    None => pause(),
-                }
+            let batch: [_; CLOSE_BATCH] = unsafe {
+                users::with_events(self.as_raw(), |events| {
+                    let mut open = events.iter().filter_map(|event| take_data(event.get()));
+                    array::from_fn(|_| open.next())
+                })
+            };
+            for &data in batch.iter().flatten() {
+                // SAFETY: It has just been taken, and the shell's callbacks keep the event away.
+                unsafe { self.close_event(data) };
             }
+            pause();
         }
     }
 }
