@@ -13,7 +13,6 @@ pub use crate::slot::{Slot, Slots, MAX_SLOTS};
 pub use perf::attr::{Attr, Modes, Sampling, Source};
 pub(crate) use perf::entry_hook;
 pub use perf::event::Event;
-pub use perf::event_data::PmuData;
 pub(crate) use perf::hotplug;
 pub use perf::hotplug::{CpusLocked, Hotplug, HotplugHandler};
 pub use perf::instance::Instance;

@@ -69,8 +69,7 @@ impl<P: Pmu> Callbacks<P> {
     pub(super) unsafe fn close(data: *mut c_void) {
         // SAFETY: Accepting the event has put the box there.
         let data = unsafe { KBox::<EventData<P>>::from_raw(data.cast()) };
-        // SAFETY: By the caller's promise.
-        P::close(unsafe { &*data.instance().cast() }, data.config());
+        P::close(data.instance(), &data.config);
     }
 
     /// # Safety
@@ -84,7 +83,7 @@ impl<P: Pmu> Callbacks<P> {
         // hard timer runs with interrupts off.
         let cpu = unsafe { (*(*timer).owner().cast::<Instance<P>>()).cpu(IrqsOff::assume()) };
         // The timers of a CPU that has gone offline fire on another.
-        if ptr::eq(timer, cpu.timer()) {
+        if ptr::eq(timer, &cpu.local.timer) {
             P::timer(cpu);
         }
         bindings::hrtimer_restart::HRTIMER_NORESTART
@@ -101,7 +100,7 @@ impl<P: Pmu> Callbacks<P> {
             return EAGAIN.to_errno();
         };
         // SAFETY: This is `add`, and the table is this CPU's.
-        let first = unsafe { cpu.table().link(event.data(), slot) };
+        let first = unsafe { cpu.local.table.link(event.data, slot) };
         P::add(cpu, event, first);
         if flags as u32 & bindings::PERF_EF_START != 0 {
             P::start(cpu, event);
@@ -119,7 +118,7 @@ impl<P: Pmu> Callbacks<P> {
         let cpu = event.cpu();
         P::stop(event);
         // SAFETY: This is `del`, and the table is this CPU's.
-        let last = unsafe { cpu.table().unlink(event.data()) };
+        let last = unsafe { cpu.local.table.unlink(event.data) };
         P::del(cpu, event, last);
         event.update_user_page();
     }

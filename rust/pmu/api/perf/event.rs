@@ -5,10 +5,7 @@
 //! The core changes a `struct perf_event` from other CPUs, so nothing here holds a reference to it.
 
 use super::{
-    attr::Sampling,
-    event_data::{EventData, PmuData},
-    instance::Instance,
-    irqs_off::IrqsOff,
+    attr::Sampling, event_data::EventData, instance::Instance, irqs_off::IrqsOff, pmu::Pmu,
 };
 use crate::{bindings, slot::Slot};
 
@@ -61,19 +58,19 @@ pub(super) const PERIOD_TAKEN: i64 = 1;
 ///     place.set(Some(event));
 /// }
 /// ```
-pub struct Event<'a, P: PmuData> {
-    data: &'a EventData<P>,
+pub struct Event<'a, P: Pmu> {
+    pub(super) data: &'a EventData<P>,
     irqs: IrqsOff<'a>,
 }
 
-impl<P: PmuData> Copy for Event<'_, P> {}
-impl<P: PmuData> Clone for Event<'_, P> {
+impl<P: Pmu> Copy for Event<'_, P> {}
+impl<P: Pmu> Clone for Event<'_, P> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<'a, P: PmuData> Event<'a, P> {
+impl<'a, P: Pmu> Event<'a, P> {
     /// # Safety
     ///
     /// The event must be scheduled on this CPU, or be in its `add` or `del` here, during `'a`.
@@ -83,19 +80,13 @@ impl<'a, P: PmuData> Event<'a, P> {
     }
 
     #[inline]
-    pub(super) fn data(self) -> &'a EventData<P> {
-        self.data
-    }
-
-    #[inline]
     pub(super) fn as_raw(self) -> *mut bindings::perf_event {
-        self.data.raw()
+        self.data.raw.as_ptr()
     }
 
     #[inline]
     pub(super) fn instance(self) -> &'a Instance<P> {
-        // SAFETY: By the invariant of `EventData`.
-        unsafe { &*self.data.instance().cast() }
+        self.data.instance()
     }
 
     /// Returns the driver's data.
@@ -113,7 +104,7 @@ impl<'a, P: PmuData> Event<'a, P> {
     /// Returns what [`Pmu::open`](super::Pmu::open) made of the event.
     #[inline]
     pub fn config(self) -> &'a P::Config {
-        self.data.config()
+        &self.data.config
     }
 
     /// Returns the event's slot. While it is being placed, that is the one that it had last.
@@ -136,7 +127,7 @@ impl<'a, P: PmuData> Event<'a, P> {
     #[inline(always)]
     pub fn with_state<R>(self, work: impl FnOnce(&mut P::State) -> R) -> Option<R> {
         // SAFETY: The event is scheduled on this CPU, so no other has a view of it.
-        unsafe { self.data.state().with(work) }
+        unsafe { self.data.state.with(work) }
     }
 
     /// Adds to the count that the user reads.

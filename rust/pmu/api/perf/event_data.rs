@@ -2,7 +2,9 @@
 
 //! What the library keeps for each event, and each CPU's table of the scheduled ones.
 
-use super::{instance::Instance, irqs_off::IrqsOff, local_cell::LocalCell, shared::Shared};
+use super::{
+    instance::Instance, irqs_off::IrqsOff, local_cell::LocalCell, pmu::Pmu, shared::Shared,
+};
 use crate::{
     bindings,
     slot::{Slot, Slots, MAX_SLOTS},
@@ -15,19 +17,6 @@ use core::{
         Ordering::{Relaxed, SeqCst},
     },
 };
-use kernel::ffi::c_void;
-
-/// The types that a [`Pmu`](super::Pmu) names, which has this trait automatically.
-///
-/// The library's structures depend on this, so that `Pmu` can in turn depend on them.
-pub trait PmuData: Send + Sync + Sized {
-    /// See [`Pmu::Config`](super::Pmu::Config).
-    type Config: Send + Sync;
-    /// See [`Pmu::State`](super::Pmu::State).
-    type State: Send;
-    /// See [`Pmu::PerCpu`](super::Pmu::PerCpu).
-    type PerCpu: Default + Send + Sync;
-}
 
 /// What `pmu_private` of each of our events points to.
 ///
@@ -38,16 +27,16 @@ pub trait PmuData: Send + Sync + Sized {
 ///   interrupts off.
 // In this order the hot fields are within reach of one short load on 32-bit ARM.
 #[repr(C)]
-pub(super) struct EventData<P: PmuData> {
-    raw: NonNull<bindings::perf_event>,
-    instance: *const c_void,
+pub(super) struct EventData<P: Pmu> {
+    pub(super) raw: NonNull<bindings::perf_event>,
+    instance: NonNull<Instance<P>>,
     next: Link<P>,
     slot: Cell<Slot>,
-    config: P::Config,
-    state: LocalCell<P::State>,
+    pub(super) config: P::Config,
+    pub(super) state: LocalCell<P::State>,
 }
 
-impl<P: PmuData> EventData<P> {
+impl<P: Pmu> EventData<P> {
     /// # Safety
     ///
     /// `raw` must be an event that is being opened on `instance`, and the result its `pmu_private`.
@@ -60,7 +49,7 @@ impl<P: PmuData> EventData<P> {
         // INVARIANT: The core destroys an event before it frees it, or lets go of its PMU.
         Self {
             raw,
-            instance: ptr::from_ref(instance).cast(),
+            instance: instance.into(),
             next: Link::none(),
             slot: Cell::default(),
             config,
@@ -78,13 +67,9 @@ impl<P: PmuData> EventData<P> {
     }
 
     #[inline]
-    pub(super) fn raw(&self) -> *mut bindings::perf_event {
-        self.raw.as_ptr()
-    }
-
-    #[inline]
-    pub(super) fn instance(&self) -> *const c_void {
-        self.instance
+    pub(super) fn instance(&self) -> &Instance<P> {
+        // SAFETY: By the invariant.
+        unsafe { self.instance.as_ref() }
     }
 
     #[inline]
@@ -94,24 +79,14 @@ impl<P: PmuData> EventData<P> {
         unsafe { core::hint::assert_unchecked(slot.number() < MAX_SLOTS as u32) };
         slot
     }
-
-    #[inline]
-    pub(super) fn config(&self) -> &P::Config {
-        &self.config
-    }
-
-    #[inline]
-    pub(super) fn state(&self) -> &LocalCell<P::State> {
-        &self.state
-    }
 }
 
 /// The link to the next event of a slot.
 ///
 /// An NMI may follow it at any moment. It is never another CPU that does.
-struct Link<P: PmuData>(AtomicPtr<EventData<P>>);
+struct Link<P: Pmu>(AtomicPtr<EventData<P>>);
 
-impl<P: PmuData> Link<P> {
+impl<P: Pmu> Link<P> {
     const fn none() -> Self {
         Self(AtomicPtr::new(ptr::null_mut()))
     }
@@ -137,12 +112,12 @@ impl<P: PmuData> Link<P> {
 /// The lists hold the events between their `add` and their `del` on that CPU. Only that CPU
 /// touches them, with interrupts off.
 #[repr(C)]
-pub(super) struct Table<P: PmuData> {
+pub(super) struct Table<P: Pmu> {
     heads: [Link<P>; MAX_SLOTS],
     occupied: Shared<Slots>,
 }
 
-impl<P: PmuData> Table<P> {
+impl<P: Pmu> Table<P> {
     pub(super) fn new() -> Self {
         Self {
             heads: [const { Link::none() }; MAX_SLOTS],

@@ -3,14 +3,8 @@
 //! One PMU: the driver's data, its `struct pmu`, and what it keeps for each CPU.
 
 use super::{
-    callbacks::Callbacks,
-    event_data::{PmuData, Table},
-    irqs_off::IrqsOff,
-    per_cpu_box::PerCpuBox,
-    perf_core::RawPmu,
-    pmu::Pmu,
-    registration::Unregistered,
-    timer::Timer,
+    callbacks::Callbacks, event_data::Table, per_cpu_box::PerCpuBox, perf_core::RawPmu, pmu::Pmu,
+    registration::Unregistered, timer::Timer,
 };
 use crate::{bindings, slot::Slots};
 use core::{ops::Deref, ptr};
@@ -23,39 +17,17 @@ use kernel::{
 
 /// What an [`Instance`] keeps for each CPU.
 #[repr(C)]
-pub(super) struct Local<P: PmuData> {
-    table: Table<P>,
-    data: P::PerCpu,
-    id: CpuId,
-    timer: Timer,
+pub(super) struct Local<P: Pmu> {
+    pub(super) table: Table<P>,
+    pub(super) data: P::PerCpu,
+    pub(super) id: CpuId,
+    pub(super) timer: Timer,
 }
 
 // SAFETY: The table's lists are confined to their CPU, and the timer locks itself once set up.
-unsafe impl<P: PmuData> Sync for Local<P> {}
+unsafe impl<P: Pmu> Sync for Local<P> {}
 // SAFETY: `data` is `Send`, and no other field cares which thread drops it.
-unsafe impl<P: PmuData> Send for Local<P> {}
-
-impl<P: PmuData> Local<P> {
-    #[inline]
-    pub(super) fn table(&self) -> &Table<P> {
-        &self.table
-    }
-
-    #[inline]
-    pub(super) fn data(&self) -> &P::PerCpu {
-        &self.data
-    }
-
-    #[inline]
-    pub(super) fn id(&self) -> CpuId {
-        self.id
-    }
-
-    #[inline]
-    pub(super) fn timer(&self) -> &Timer {
-        &self.timer
-    }
-}
+unsafe impl<P: Pmu> Send for Local<P> {}
 
 /// A driver's data, with what the library keeps beside it.
 ///
@@ -66,17 +38,17 @@ impl<P: PmuData> Local<P> {
 ///
 /// It lives in an `Arc`, and each timer in `local` is set up with its address.
 #[repr(C)]
-pub struct Instance<P: PmuData> {
-    local: PerCpuBox<Local<P>>,
+pub struct Instance<P: Pmu> {
+    pub(super) local: PerCpuBox<Local<P>>,
     driver: P,
     device: ARef<Device>,
     pub(super) raw: RawPmu,
 }
 
 // SAFETY: The core synchronises its own use of `raw`, and the other fields are `Send`.
-unsafe impl<P: PmuData> Send for Instance<P> {}
+unsafe impl<P: Pmu> Send for Instance<P> {}
 // SAFETY: The core synchronises its own use of `raw`, and the other fields are `Sync`.
-unsafe impl<P: PmuData> Sync for Instance<P> {}
+unsafe impl<P: Pmu> Sync for Instance<P> {}
 
 impl<P: Pmu> Instance<P> {
     /// Returns an instance for `device` that is not registered yet.
@@ -110,9 +82,7 @@ impl<P: Pmu> Instance<P> {
         // INVARIANT: This is the only place that makes one.
         Ok(Unregistered(this.into()))
     }
-}
 
-impl<P: PmuData> Instance<P> {
     #[inline]
     pub(crate) fn as_raw(&self) -> *mut bindings::pmu {
         self.raw.get()
@@ -128,11 +98,6 @@ impl<P: PmuData> Instance<P> {
     /// Returns the device that the PMU belongs to.
     pub fn device(&self) -> &Device {
         &self.device
-    }
-
-    #[inline]
-    pub(super) fn local(&self, irqs: IrqsOff<'_>) -> &Local<P> {
-        self.local.local(irqs)
     }
 
     /// Returns each possible CPU, with the driver's data for it.
@@ -156,7 +121,7 @@ impl<P: PmuData> Instance<P> {
     }
 }
 
-impl<P: PmuData> Deref for Instance<P> {
+impl<P: Pmu> Deref for Instance<P> {
     type Target = P;
 
     #[inline]
@@ -165,7 +130,7 @@ impl<P: PmuData> Deref for Instance<P> {
     }
 }
 
-impl<P: PmuData> Drop for Instance<P> {
+impl<P: Pmu> Drop for Instance<P> {
     fn drop(&mut self) {
         self.local
             .iter()

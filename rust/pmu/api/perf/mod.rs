@@ -8,7 +8,7 @@ pub(super) mod attr;
 mod callbacks;
 pub(crate) mod entry_hook;
 pub(super) mod event;
-pub(super) mod event_data;
+mod event_data;
 pub(crate) mod hotplug;
 pub(super) mod instance;
 pub(crate) mod irq;

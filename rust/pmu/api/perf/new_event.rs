@@ -2,22 +2,23 @@
 
 //! An event in `event_init`.
 
-use super::{
-    attr::Attr,
-    event::PERIOD_TAKEN,
-    event_data::{EventData, PmuData},
-    instance::Instance,
-};
+use super::{attr::Attr, event::PERIOD_TAKEN, event_data::EventData, instance::Instance, pmu::Pmu};
 use crate::bindings;
-use core::{mem::MaybeUninit, ptr::NonNull};
-use kernel::{cpu::CpuId, prelude::*};
+use core::{
+    mem::{offset_of, MaybeUninit},
+    ptr::NonNull,
+};
+use kernel::{cpu::CpuId, interop::list::CList, prelude::*, types::Opaque};
+
+type Siblings =
+    CList<Opaque<bindings::perf_event>, { offset_of!(bindings::perf_event, sibling_list) }>;
 
 /// An event that is being opened, and that nothing else can reach yet.
 ///
 /// # Invariants
 ///
 /// `raw` is the argument of a running `event_init` of `instance`.
-pub struct NewEvent<'a, P: PmuData> {
+pub struct NewEvent<'a, P: Pmu> {
     raw: NonNull<bindings::perf_event>,
     instance: &'a Instance<P>,
     attr: Attr,
@@ -39,7 +40,7 @@ unsafe fn is_optional(event: *mut bindings::perf_event) -> bool {
     }
 }
 
-impl<'a, P: PmuData> NewEvent<'a, P> {
+impl<'a, P: Pmu> NewEvent<'a, P> {
     /// Returns `None` if the event is not meant for this PMU.
     ///
     /// # Safety
@@ -103,19 +104,15 @@ impl<'a, P: PmuData> NewEvent<'a, P> {
         self.leader() != self.raw.as_ptr()
     }
 
-    /// Visits this PMU's events in the group that the event joins, in the order in which they are
-    /// scheduled. Fails with `EINVAL` if the group has events of other hardware.
-    pub fn for_each_member(&self, mut visit: impl FnMut(&P::Config) -> Result) -> Result {
-        self.visit_members(|config, _| visit(config))
-    }
-
     /// Returns whether the event joins its group disabled, so that the group can count without it.
     pub(crate) fn is_optional(&self) -> bool {
         // SAFETY: By the invariant.
         unsafe { is_optional(self.raw.as_ptr()) }
     }
 
-    /// Like [`for_each_member`](Self::for_each_member), and tells which are optional.
+    /// Visits this PMU's events in the group that the event joins, in the order in which they are
+    /// scheduled, and tells which are optional. Fails with `EINVAL` if the group has events of
+    /// other hardware.
     pub(crate) fn visit_members(
         &self,
         mut visit: impl FnMut(&P::Config, bool) -> Result,
@@ -129,7 +126,7 @@ impl<'a, P: PmuData> NewEvent<'a, P> {
             // is `Sync`.
             unsafe {
                 if (*event).pmu == self.instance.as_raw() {
-                    visit(EventData::<P>::of(event).config(), is_optional(event))
+                    visit(&EventData::<P>::of(event).config, is_optional(event))
                 } else if (*event).event_caps & bindings::RUST_PMU_EV_CAP_SOFTWARE != 0 {
                     Ok(())
                 } else {
@@ -146,18 +143,9 @@ impl<'a, P: PmuData> NewEvent<'a, P> {
                 return Err(EINVAL);
             }
             member(leader)?;
-            let head = &raw mut (*leader).sibling_list;
-            let mut node = (*head).next;
-            while node != head {
-                member(kernel::container_of!(
-                    node,
-                    bindings::perf_event,
-                    sibling_list
-                ))?;
-                node = (*node).next;
-            }
+            let siblings = Siblings::from_raw(&raw mut (*leader).sibling_list);
+            siblings.iter().try_for_each(|event| member(event.get()))
         }
-        Ok(())
     }
 
     /// Makes the event ours. Until now nothing has been written to it.

@@ -2,13 +2,13 @@
 
 //! A PMU's place in one of the kernel's notifier chains.
 
-use super::{event_data::PmuData, instance::Instance};
+use super::{instance::Instance, pmu::Pmu};
 use crate::bindings;
 use core::marker::PhantomData;
 use kernel::{error::to_result, prelude::*, sync::Arc, types::Opaque};
 
 /// A notifier chain, and what a `P` does when it is called.
-pub(crate) trait Chain<P: PmuData> {
+pub(crate) trait Chain<P: Pmu> {
     const REGISTER: unsafe extern "C" fn(*mut bindings::notifier_block) -> c_int;
     /// It waits for calls that are under way.
     const UNREGISTER: unsafe extern "C" fn(*mut bindings::notifier_block);
@@ -20,7 +20,7 @@ pub(crate) trait Chain<P: PmuData> {
 }
 
 #[repr(C)]
-struct Entry<P: PmuData> {
+struct Entry<P: Pmu> {
     /// First, so that `call` can find the rest.
     block: Opaque<bindings::notifier_block>,
     instance: Arc<Instance<P>>,
@@ -29,14 +29,14 @@ struct Entry<P: PmuData> {
 /// # Invariants
 ///
 /// The entry's block is registered with the chain `C`.
-pub(crate) struct Notifier<P: PmuData, C: Chain<P>>(Pin<KBox<Entry<P>>>, PhantomData<C>);
+pub(crate) struct Notifier<P: Pmu, C: Chain<P>>(Pin<KBox<Entry<P>>>, PhantomData<C>);
 
 // SAFETY: The chain locks the block, and the instance is `Send`.
-unsafe impl<P: PmuData, C: Chain<P>> Send for Notifier<P, C> {}
+unsafe impl<P: Pmu, C: Chain<P>> Send for Notifier<P, C> {}
 // SAFETY: It has no methods that take `&self`.
-unsafe impl<P: PmuData, C: Chain<P>> Sync for Notifier<P, C> {}
+unsafe impl<P: Pmu, C: Chain<P>> Sync for Notifier<P, C> {}
 
-impl<P: PmuData, C: Chain<P>> Notifier<P, C> {
+impl<P: Pmu, C: Chain<P>> Notifier<P, C> {
     pub(crate) fn new(instance: Arc<Instance<P>>) -> Result<Self> {
         let block = Opaque::new(bindings::notifier_block {
             notifier_call: Some(Self::call),
@@ -68,7 +68,7 @@ impl<P: PmuData, C: Chain<P>> Notifier<P, C> {
     }
 }
 
-impl<P: PmuData, C: Chain<P>> Drop for Notifier<P, C> {
+impl<P: Pmu, C: Chain<P>> Drop for Notifier<P, C> {
     fn drop(&mut self) {
         // SAFETY: By the invariant.
         unsafe { C::UNREGISTER(self.0.block.get()) };

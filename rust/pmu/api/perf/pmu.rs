@@ -2,9 +2,7 @@
 
 //! The trait that a PMU implements: the callbacks of `struct pmu`.
 
-use super::{
-    event::Event, event_data::PmuData, instance::Instance, new_event::NewEvent, this_cpu::Cpu,
-};
+use super::{event::Event, instance::Instance, new_event::NewEvent, this_cpu::Cpu};
 use crate::slot::Slot;
 use kernel::{cpu::CpuId, prelude::*};
 
@@ -60,10 +58,4 @@ pub trait Pmu: Send + Sync + Sized {
     fn covers(&self, _cpu: CpuId) -> bool {
         true
     }
-}
-
-impl<P: Pmu> PmuData for P {
-    type Config = <P as Pmu>::Config;
-    type State = <P as Pmu>::State;
-    type PerCpu = <P as Pmu>::PerCpu;
 }

@@ -5,29 +5,28 @@
 use super::{
     cpus,
     event::Event,
-    event_data::{PmuData, Table},
     instance::{Instance, Local},
     irqs_off::IrqsOff,
-    timer::Timer,
+    pmu::Pmu,
 };
 use crate::slot::{Slot, Slots};
 use kernel::{cpu::CpuId, prelude::*};
 
 /// A PMU on the current CPU, while interrupts are off.
-pub struct Cpu<'a, P: PmuData> {
+pub struct Cpu<'a, P: Pmu> {
     instance: &'a Instance<P>,
-    local: &'a Local<P>,
+    pub(super) local: &'a Local<P>,
     irqs: IrqsOff<'a>,
 }
 
-impl<P: PmuData> Copy for Cpu<'_, P> {}
-impl<P: PmuData> Clone for Cpu<'_, P> {
+impl<P: Pmu> Copy for Cpu<'_, P> {}
+impl<P: Pmu> Clone for Cpu<'_, P> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<'a, P: PmuData> Cpu<'a, P> {
+impl<'a, P: Pmu> Cpu<'a, P> {
     /// Returns the driver's data.
     #[inline]
     pub fn pmu(self) -> &'a P {
@@ -37,13 +36,13 @@ impl<'a, P: PmuData> Cpu<'a, P> {
     /// Returns the driver's data for this CPU.
     #[inline]
     pub fn data(self) -> &'a P::PerCpu {
-        self.local.data()
+        &self.local.data
     }
 
     /// Returns which CPU this is.
     #[inline]
     pub fn id(self) -> CpuId {
-        self.local.id()
+        self.local.id
     }
 
     /// Returns the proof that interrupts are off.
@@ -55,7 +54,7 @@ impl<'a, P: PmuData> Cpu<'a, P> {
     /// Returns the slots that have an event.
     #[inline]
     pub fn occupied(self) -> Slots {
-        self.table().occupied()
+        self.local.table.occupied()
     }
 
     /// Returns the events that are scheduled in `slot`.
@@ -63,7 +62,7 @@ impl<'a, P: PmuData> Cpu<'a, P> {
     pub fn events(self, slot: Slot) -> impl Iterator<Item = Event<'a, P>> {
         // SAFETY: This is the current CPU's table, so its events are scheduled here.
         unsafe {
-            let events = self.table().events(self.irqs, slot);
+            let events = self.local.table.events(self.irqs, slot);
             events.map(move |data| Event::from_data(data, self.irqs))
         }
     }
@@ -79,22 +78,12 @@ impl<'a, P: PmuData> Cpu<'a, P> {
     /// Has [`Pmu::timer`](super::Pmu::timer) run on this CPU in `ns`, instead of at any time set
     /// before.
     pub fn start_timer(self, ns: u32) {
-        self.timer().start(self.irqs, ns);
+        self.local.timer.start(self.irqs, ns);
     }
 
     /// Cancels this CPU's timer.
     pub fn cancel_timer(self) {
-        self.timer().cancel();
-    }
-
-    #[inline]
-    pub(super) fn timer(self) -> &'a Timer {
-        self.local.timer()
-    }
-
-    #[inline]
-    pub(super) fn table(self) -> &'a Table<P> {
-        self.local.table()
+        self.local.timer.cancel();
     }
 
     #[inline]
@@ -103,13 +92,13 @@ impl<'a, P: PmuData> Cpu<'a, P> {
     }
 }
 
-impl<P: PmuData> Instance<P> {
+impl<P: Pmu> Instance<P> {
     /// Returns the PMU on the current CPU.
     #[inline]
     pub fn cpu<'a>(&'a self, irqs: IrqsOff<'a>) -> Cpu<'a, P> {
         Cpu {
             instance: self,
-            local: self.local(irqs),
+            local: self.local.local(irqs),
             irqs,
         }
     }
@@ -124,7 +113,7 @@ impl<P: PmuData> Instance<P> {
     }
 }
 
-impl<'a, P: PmuData> Event<'a, P> {
+impl<'a, P: Pmu> Event<'a, P> {
     /// Returns the PMU on this CPU.
     #[inline]
     pub fn cpu(self) -> Cpu<'a, P> {

@@ -94,6 +94,8 @@ impl Buffer {
     }
 }
 
+/// Not inlined, so that the core gets the library's functions, and no copy in a driver's module.
+#[inline(never)]
 pub(super) fn install(pmu: &mut bindings::pmu) {
     pmu.setup_aux = Some(setup_aux);
     pmu.free_aux = Some(free_aux);

@@ -5,7 +5,6 @@
 use super::{
     cpus,
     event::Event,
-    event_data::PmuData,
     hotplug::CpusLocked,
     instance::Instance,
     new_event::NewEvent,
@@ -115,7 +114,7 @@ impl<P: UserAccessHandler> Listener<P> {
     }
 }
 
-impl<P: PmuData> NewEvent<'_, P> {
+impl<P: Pmu> NewEvent<'_, P> {
     /// Has the event's page say that a program may read the counter. Opening must not fail after.
     pub(crate) fn offer_user_reads(&mut self) {
         // SAFETY: Nothing else can reach the event yet.
@@ -123,7 +122,7 @@ impl<P: PmuData> NewEvent<'_, P> {
     }
 }
 
-impl<P: PmuData> Event<'_, P> {
+impl<P: Pmu> Event<'_, P> {
     /// Publishes that the event's count is up to date with its counter at `value`, or that the
     /// counter is not to be read.
     pub(crate) fn set_user_counter(self, value: Option<i32>) {
