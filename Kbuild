@@ -27,9 +27,11 @@ rust_pmu-$(CONFIG_ARM_PMU_ENTRY_HOOK) += $(library)/shims/entry_hook.o
 ifdef unpatched
 rust_pmu-y += $(addprefix $(library)/unpatched/,sample.o shims.o)
 bindgen-input := unpatched/shims.h
+RUSTFLAGS_$(library)/rust_pmu.o := --cfg unpatched
 else
 rust_pmu-y += $(library)/shims/sample.o
 bindgen-input := shims/shims.h
+RUSTFLAGS_$(library)/rust_pmu.o := --cfg core_delivery
 endif
 
 obj-$(CONFIG_ARM_V7_PMU_RUST) += arm_v7_pmu_rust.o
@@ -57,8 +59,7 @@ rustflags-$(CONFIG_CC_OPTIMIZE_FOR_SIZE) += -Copt-level=2
 
 library-out := $(abspath $(obj)/$(library))
 
-RUSTFLAGS_$(library)/rust_pmu.o := --emit=metadata=$(library-out)/librust_pmu.rmeta \
-	$(if $(unpatched),--cfg unpatched,--cfg core_delivery) \
+RUSTFLAGS_$(library)/rust_pmu.o += --emit=metadata=$(library-out)/librust_pmu.rmeta \
 	$(if $(CONFIG_RUST_PMU_KUNIT_TEST),--cfg kunit_tests)
 $(obj)/$(library)/rust_pmu.o: export RUST_PMU_BINDINGS := $(library-out)/bindings_generated.rs
 $(obj)/$(library)/rust_pmu.o: $(obj)/$(library)/bindings_generated.rs

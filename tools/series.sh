@@ -5,10 +5,12 @@
 # tools/patches/*.patch are whole patches. Each 03*.in is one that still lacks our files: its
 # message, then these lines, then any changes to Linux's own files.
 #
-#   Files: PATTERN...       the files that it adds. Of two patches, the later one gets a file.
+#   Files: PATTERN...       the files that it adds. The longest pattern that matches gets a file.
 #   Entries: FILE REGEX     the lines that it adds to an earlier patch's file, each with the
 #                           indented lines below it.
 #   Before: FILE SCRIPT     a sed script for that file, which holds until this patch.
+#
+# A Rust module's declaration and re-exports come with its file, and need no such line.
 
 templates=("$checkout"/tools/patches/03*.in)
 
@@ -17,7 +19,7 @@ templates=("$checkout"/tools/patches/03*.in)
 shipped_files() {
 	(cd "$checkout" && find Kbuild Kconfig Documentation rust drivers -type f -regextype egrep \
 		! -regex '.*(/\.[^/]*|_generated\..*|\.(bc|o|orig|rej|rmeta)|~)' \
-		! -regex 'Documentation/(lab/.*|.*\.svg|(boards|building|debian|performance|stress|testing)\.rst)' \
+		! -regex 'Documentation/(lab/.*|.*\.svg|(boards|building|debian|differences|performance|stress|testing)\.rst)' \
 		! -path 'rust/pmu/unpatched/*' | sort)
 }
 
@@ -32,6 +34,7 @@ path_in_tree() {
 # Sets added_by[FILE] to the number of the template that adds the file.
 assign_files() {
 	local files file pattern patterns i
+	local -A longest=()
 	declare -gA added_by=()
 	mapfile -t files < <(shipped_files)
 	for i in "${!templates[@]}"; do
@@ -39,7 +42,9 @@ assign_files() {
 		for pattern in "${patterns[@]}"; do
 			for file in "${files[@]}"; do
 				# shellcheck disable=SC2053 # it is a pattern
-				[[ $file != $pattern ]] || added_by[$file]=$i
+				if [[ $file == $pattern && ${#pattern} -gt ${longest[$file]-0} ]]; then
+					added_by[$file]=$i longest[$file]=${#pattern}
+				fi
 			done
 		done
 	done
@@ -48,12 +53,38 @@ assign_files() {
 	done
 }
 
-# drop_entries FILE REGEX
+# drop_entries FILE REGEX: an entry is a line, with its attributes and the indented lines below it.
 drop_entries() {
 	regex=$2 awk '/^$/ { blank = 1; next }
+		/^#\[/ { attributes = attributes $0 "\n"; next }
 		!/^[ \t]/ { dropping = $0 ~ ENVIRON["regex"] }
-		!dropping { printf "%s%s\n", blank ? "\n" : "", $0; blank = 0 }' "$1" >"$1.new"
+		!dropping { printf "%s%s%s\n", blank ? "\n" : "", attributes, $0; blank = 0 }
+		{ attributes = "" }' "$1" >"$1.new"
 	mv "$1.new" "$1"
+}
+
+# undeclare DIR FILE: takes the Rust module in that file out of the two modules above it.
+undeclare() {
+	local module=${2%.rs} parent list
+	module=${module%/mod}
+	parent=${module%/*}
+	for list in "$1/$parent"/{mod,rust_pmu}.rs; do
+		[[ ! -f $list ]] || drop_entries "$list" "(mod|use) ${module##*/}[:;]"
+	done
+	list=$1/${parent%/*}/mod.rs
+	[[ ! -f $list ]] || drop_entries "$list" "use ${parent##*/}::${module##*/}[:;]"
+}
+
+# drop_checkout_parts DIR: takes out what is only for a build outside the tree, or about the lab.
+drop_checkout_parts() {
+	sed -Ei '/^ifdef (KBUILD_EXTMOD|unpatched)$/,/^endif$/{
+		/^ifdef/,/^else$/d; /^endif$/d; /tools\/integrate/d }' "$1/Kbuild"
+	find "$1" -name '*.rs' -exec \
+		sed -i '/^ *#\[cfg_attr(unpatched,/d; /^ *#\[cfg(unpatched)\]$/,+1d' {} +
+	# The second command takes out a section that had nothing but such a block.
+	find "$1" -name '*.rst' -exec sed -zEi \
+		-e ':a; s/\n( *)\.\. container:: checkout\n(\n|\1 [^\n]*\n)*\1 [^\n]*\n//; ta' \
+		-e ':b; s/\n\n[^\n]+\n=+\n(\n[^\n]+\n=+\n|$)/\n\1/; tb' {} +
 }
 
 # unlink_absent_pages DIR: Sphinx warns of a link to a page that the tree lacks.
@@ -76,14 +107,15 @@ stage() {
 	done
 	mkdir "$dir"
 	(cd "$checkout" && cp --parents --no-preserve=mode -t "$dir" "${files[@]}")
-	# Of Kbuild's choice between the two routes, only the branch for the tree is needed.
-	sed -i '/^ifdef KBUILD_EXTMOD$/,/^endif$/{ /^ifdef/,/^else$/d; /^endif$/d; /tools\/integrate/d }' \
-		"$dir/Kbuild"
+	drop_checkout_parts "$dir"
+	for file in "${!added_by[@]}"; do
+		[[ -f $dir/$file || $file != rust/*.rs ]] || undeclare "$dir" "$file"
+	done
 	sed -n 's/^Entries: //p' /dev/null "${templates[@]:$1+1}" | while read -r file regex; do
-		drop_entries "$dir/$file" "$regex"
+		[[ ! -f $dir/$file ]] || drop_entries "$dir/$file" "$regex"
 	done
 	sed -n 's/^Before: //p' /dev/null "${templates[@]:$1+1}" | while read -r file script; do
-		sed -i "$script" "$dir/$file"
+		[[ ! -f $dir/$file ]] || sed -i "$script" "$dir/$file"
 	done
 	[[ ! -d $dir/Documentation ]] || unlink_absent_pages "$dir/Documentation"
 }
