@@ -118,7 +118,7 @@ impl kernel::InPlaceModule for ArmV7Module {
                     pr_err!(
                         "the C driver holds the PMU, and cannot be unbound. Boot with \
                          initcall_blacklist=armv7_pmu_driver_init, or build with \
-                         CONFIG_ARM_V7_PMU=n (tools/integrate makes that possible)\n"
+                         CONFIG_ARM_V7_PMU=n if the kernel offers that choice\n"
                     );
                     Err(EBUSY)?
                 }
