@@ -96,6 +96,11 @@ boot() {
 	write_initramfs
 	# The C driver for ARMv7 cannot be unbound, so it must never start.
 	[[ $DRIVER == c ]] || kernel_arguments+=(initcall_blacklist=armv7_pmu_driver_init)
+	# Under -icount, Debian's QEMU gives the other CPU a long turn after each broadcast TLB
+	# operation. Making the kernel read-only has thousands, with all CPUs stopped: an RCU stall.
+	if $stock_qemu && [[ $ICOUNT != off ]]; then
+		kernel_arguments+=(rodata=off)
+	fi
 
 	mounts+=(--unshare-net --bind "$run" /run --ro-bind "$kernel/arch/$arch/boot" /boot)
 	emulator+=(-nodefaults -display none -no-reboot -m 768 -smp "$SMP" "${machine[@]}"
