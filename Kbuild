@@ -20,9 +20,8 @@ endif
 
 obj-$(CONFIG_RUST_PMU) += rust_pmu.o
 rust_pmu-y := $(addprefix $(library)/,rust_pmu.o exports.o)
-rust_pmu-y += $(addprefix $(library)/shims/,perf.o trace.o user_access.o)
+rust_pmu-y += $(addprefix $(library)/shims/,perf.o trace.o)
 rust_pmu-$(CONFIG_ARM_AMBA) += $(library)/shims/amba.o
-rust_pmu-$(CONFIG_ARM_PMU_ENTRY_HOOK) += $(library)/shims/entry_hook.o
 
 ifdef unpatched
 rust_pmu-y += $(addprefix $(library)/unpatched/,sample.o shims.o)

@@ -134,6 +134,8 @@ module! {
 }
 
 struct Library {
+    #[cfg(CONFIG_ARM_PMU_ENTRY_HOOK)]
+    _entry_hook: api::entry_hook::Lingering,
     _hotplug: api::hotplug::State,
     #[cfg(unpatched)]
     _reaper: api::Reaper,
@@ -146,7 +148,12 @@ impl kernel::Module for Library {
             api::sample::DELIVERY,
             api::sample::ACTIONS
         );
+        // SAFETY: A module is initialised once, and before the drivers that use it.
+        unsafe { api::user_access::init() };
         Ok(Self {
+            #[cfg(CONFIG_ARM_PMU_ENTRY_HOOK)]
+            // SAFETY: As above.
+            _entry_hook: unsafe { api::entry_hook::Lingering::new() },
             _hotplug: api::hotplug::State::new()?,
             #[cfg(unpatched)]
             _reaper: api::Reaper::new()?,

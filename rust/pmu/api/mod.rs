@@ -44,4 +44,6 @@ pub use services::machine;
 pub use services::pci;
 pub(crate) use services::shared::packed;
 pub use services::shared::{Packed, Shared};
+#[cfg(CONFIG_ARM_PMU_ENTRY_HOOK)]
+pub(crate) use services::syscall;
 pub use services::sysfs::Sysfs;

@@ -73,6 +73,12 @@ void rust_pmu_set_period_left(struct perf_event *event, s64 left)
 }
 EXPORT_SYMBOL_GPL(rust_pmu_set_period_left);
 
+void rust_pmu_set_prev_count(struct perf_event *event, s64 value)
+{
+	local64_set(&event->hw.prev_count, value);
+}
+EXPORT_SYMBOL_GPL(rust_pmu_set_prev_count);
+
 struct pt_regs *rust_pmu_irq_regs(void)
 {
 	return get_irq_regs();
@@ -107,6 +113,27 @@ void rust_pmu_group_init(struct attribute_group *group, const char *name,
 	group->attrs = attrs;
 }
 
+int rust_pmu_restart_syscall(void)
+{
+	return restart_syscall();
+}
+EXPORT_SYMBOL_GPL(rust_pmu_restart_syscall);
+
+void rust_pmu_init_delayed_work(struct delayed_work *work, work_func_t function)
+{
+	INIT_DELAYED_WORK(work, function);
+}
+
+struct ctl_table_header *rust_pmu_register_sysctl(const char *path, const struct ctl_table *entry)
+{
+	return register_sysctl_sz(path, entry, 1);
+}
+
+void rust_pmu_unregister_sysctl(struct ctl_table_header *header)
+{
+	unregister_sysctl_table(header);
+}
+
 int rust_pmu_cpuhp_setup(int (*online)(unsigned int, struct hlist_node *),
 			 int (*offline)(unsigned int, struct hlist_node *))
 {
@@ -135,6 +162,12 @@ void rust_pmu_cpus_read_lock(void)
 	cpus_read_lock();
 }
 EXPORT_SYMBOL_GPL(rust_pmu_cpus_read_lock);
+
+bool rust_pmu_cpus_read_trylock(void)
+{
+	return cpus_read_trylock();
+}
+EXPORT_SYMBOL_GPL(rust_pmu_cpus_read_trylock);
 
 void rust_pmu_cpus_read_unlock(void)
 {

@@ -16,11 +16,20 @@
 #include <linux/of_graph.h>
 #include <linux/perf_event.h>
 #include <linux/platform_device.h>
+#include <linux/reboot.h>
 #include <linux/sched/clock.h>
+#include <linux/sched/signal.h>
 #include <linux/smp.h>
+#include <linux/sysctl.h>
+
+#ifdef CONFIG_ARM_PMU_ENTRY_HOOK
+#include <asm/pmu_entry_hook.h>
+#endif
+#ifdef CONFIG_ARM_PMU_USER_READ
+#include <asm/pmu_user_read.h>
+#endif
 
 #include "trace.h"
-#include "user_access.h"
 
 static const int RUST_PMU_EV_CAP_SOFTWARE = PERF_EV_CAP_SOFTWARE;
 static const u32 RUST_PMU_DL_FLAGS_POWERED_SUPPLIER =
@@ -74,6 +83,7 @@ void rust_pmu_cpuhp_remove(int state);
 int rust_pmu_cpuhp_add_instance(int state, struct hlist_node *node);
 void rust_pmu_cpuhp_remove_instance(int state, struct hlist_node *node);
 void rust_pmu_cpus_read_lock(void);
+bool rust_pmu_cpus_read_trylock(void);
 void rust_pmu_cpus_read_unlock(void);
 int rust_pmu_runtime_pm_get(struct device *dev);
 void rust_pmu_runtime_pm_put(struct device *dev);
@@ -94,9 +104,10 @@ bool rust_pmu_coresight_is_loaded(void);
 
 bool rust_pmu_may_log(u32 kind);
 
-int rust_pmu_entry_hook_get(void (*hook)(bool to_user), bool may_wait);
-void rust_pmu_entry_hook_put(void);
-void rust_pmu_entry_hook_flush(void);
-u32 *rust_pmu_entry_hook_slots(void);
+void rust_pmu_set_prev_count(struct perf_event *event, s64 value);
+int rust_pmu_restart_syscall(void);
+void rust_pmu_init_delayed_work(struct delayed_work *work, work_func_t function);
+struct ctl_table_header *rust_pmu_register_sysctl(const char *path, const struct ctl_table *entry);
+void rust_pmu_unregister_sysctl(struct ctl_table_header *header);
 
 #endif /* _RUST_PMU_SHIMS_H */

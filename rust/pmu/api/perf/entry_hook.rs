@@ -1,87 +1,117 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Switches counters at each change between user and kernel mode.
+//! Has the kernel's entry code switch counters at each change between user and kernel mode.
+//!
+//! The entry code writes the ARMv7 PMU's enable registers itself, so a slot's number must be that
+//! of its bit there.
 
-use super::irqs_off::IrqsOff;
-use crate::{
-    bindings,
-    slot::{Slot, Slots},
-};
-use kernel::{error::to_result, prelude::*};
+use super::{hotplug::CpusLocked, irqs_off::IrqsOff};
+use crate::{api::syscall, bindings, slot::Slot};
+use kernel::{error::to_result, prelude::*, time::msecs_to_jiffies, types::Opaque};
 
-/// Whether the kernel has the hook. If not, nothing here calls the shims, which are not built.
-pub(crate) const AVAILABLE: bool = cfg!(CONFIG_ARM_PMU_ENTRY_HOOK);
+pub(crate) const AVAILABLE: bool = true;
 
-/// Switches some of this CPU's counters on and others off.
-pub(crate) trait Switch {
-    fn switch(irqs: IrqsOff<'_>, on: Slots, off: Slots);
+/// Switching the hook stops all CPUs several times. It stays on for this long after its last user,
+/// so that no one can have that done in a loop.
+const LINGER_MILLIS: u32 = 10_000;
+
+kernel::sync::global_lock! {
+    // SAFETY: `Lingering::new` initialises it, before any driver can load.
+    unsafe(uninit) static USERS: Mutex<Option<usize>> = None;
 }
 
-/// Keeps the hook installed. The kernel has room for one `Switch` at a time.
+/// The work that switches the hook off. `USERS` is `None` while it is off.
+struct SwitchOff(Opaque<bindings::delayed_work>);
+
+// SAFETY: The work queue locks the work.
+unsafe impl Sync for SwitchOff {}
+
+static SWITCH_OFF: SwitchOff = SwitchOff(Opaque::uninit());
+
+extern "C" fn switch_off_if_unused(_: *mut bindings::work_struct) {
+    CpusLocked::with(|| {
+        let mut users = USERS.lock();
+        if *users == Some(0) {
+            // SAFETY: The hook is on, and the CPU hotplug lock is held.
+            unsafe { bindings::arm_pmu_entry_hook_disable() };
+            *users = None;
+        }
+    });
+}
+
+/// Lets the hook outlast its users, but not the library's module.
+pub(crate) struct Lingering(());
+
+impl Lingering {
+    /// # Safety
+    ///
+    /// Call this once, before anything else here.
+    pub(crate) unsafe fn new() -> Self {
+        // SAFETY: By the caller's promise, nothing uses the lock or the work yet.
+        unsafe {
+            USERS.init();
+            bindings::rust_pmu_init_delayed_work(SWITCH_OFF.0.get(), Some(switch_off_if_unused));
+        }
+        Self(())
+    }
+}
+
+impl Drop for Lingering {
+    fn drop(&mut self) {
+        // SAFETY: `new` has initialised the work.
+        unsafe { bindings::flush_delayed_work(SWITCH_OFF.0.get()) };
+    }
+}
+
+/// Keeps the hook on.
 pub(crate) struct EntryHook(());
 
 impl EntryHook {
-    /// Fails with `EBUSY` during CPU hotplug, unless the caller `may_wait` for that.
-    ///
-    /// # Safety
-    ///
-    /// The result must be dropped, and [`flush`] called, before the code of `S` is unloaded.
-    pub(crate) unsafe fn new<S: Switch>(may_wait: bool) -> Result<Self> {
-        if !AVAILABLE {
-            return Err(ENODEV);
+    /// Restarts the system call if the hook is off and a CPU is going on or off line, unless the
+    /// caller `may_wait` for that. It may not while it holds the mutex of an event context, which
+    /// CPU hotplug takes.
+    pub(crate) fn new(may_wait: bool) -> Result<Self> {
+        if let Some(users) = &mut *USERS.lock() {
+            *users += 1;
+            return Ok(Self(()));
         }
-        // SAFETY: The hook needs no data, and the caller keeps its code.
-        to_result(unsafe { bindings::rust_pmu_entry_hook_get(Some(hook::<S>), may_wait) })?;
-        Ok(Self(()))
+        let switch_on = || {
+            let mut users = USERS.lock();
+            if users.is_none() {
+                // SAFETY: The hook is off, and the CPU hotplug lock is held.
+                to_result(unsafe { bindings::arm_pmu_entry_hook_enable() })?;
+            }
+            *users.get_or_insert(0) += 1;
+            Ok(Self(()))
+        };
+        match may_wait {
+            true => CpusLocked::with(switch_on),
+            false => CpusLocked::try_with(switch_on).unwrap_or_else(|| Err(syscall::restart())),
+        }
+    }
+
+    /// Lets this CPU's `slot` count in user mode alone, or in the kernel alone, from the next
+    /// change of mode on. With neither, the hook leaves the slot as it is.
+    #[inline]
+    pub(crate) fn set_modes(&self, _: IrqsOff<'_>, slot: Slot, user: bool, kernel: bool) {
+        // SAFETY: Interrupts are off.
+        unsafe { bindings::arm_pmu_entry_hook_set(1 << slot.index(), user, kernel) };
     }
 }
 
 impl Drop for EntryHook {
     fn drop(&mut self) {
-        if AVAILABLE {
-            // SAFETY: `new` took a reference.
-            unsafe { bindings::rust_pmu_entry_hook_put() };
+        if let Some(users) = &mut *USERS.lock() {
+            *users -= 1;
         }
-    }
-}
-
-/// Removes a hook that nothing keeps installed, and waits until it is gone.
-pub(crate) fn flush() {
-    if AVAILABLE {
-        // SAFETY: It has no requirements.
-        unsafe { bindings::rust_pmu_entry_hook_flush() };
-    }
-}
-
-/// Has the hook let this CPU's `slot` count in user mode alone, or in the kernel alone. With
-/// neither, it leaves the slot as it is.
-#[inline]
-pub(crate) fn set_modes(_: IrqsOff<'_>, slot: Slot, user: bool, kernel: bool) {
-    if AVAILABLE {
-        // SAFETY: Only this CPU uses its variable, and only with interrupts off. `Slots` is a
-        // transparent `u32`.
-        let sets = unsafe { &mut *bindings::rust_pmu_entry_hook_slots().cast::<[Slots; 2]>() };
-        for (set, member) in sets.iter_mut().zip([user, kernel]) {
-            *set = match member {
-                true => set.with(Slots::only(slot)),
-                false => set.without(Slots::only(slot)),
-            };
-        }
-    }
-}
-
-/// # Safety
-///
-/// Interrupts must be off.
-unsafe extern "C" fn hook<S: Switch>(to_user: bool) {
-    // SAFETY: The hook runs with interrupts off, and only this CPU uses its variable.
-    let (irqs, [user, kernel]) = unsafe {
-        let sets = bindings::rust_pmu_entry_hook_slots().cast::<[Slots; 2]>();
-        (IrqsOff::assume(), sets.read())
-    };
-    if to_user {
-        S::switch(irqs, user, kernel);
-    } else {
-        S::switch(irqs, kernel, user);
+        // SAFETY: `Lingering` has initialised the work, and flushes it after the last event.
+        unsafe {
+            bindings::mod_delayed_work_on(
+                bindings::wq_misc_consts_WORK_CPU_UNBOUND as c_int,
+                bindings::system_percpu_wq,
+                SWITCH_OFF.0.get(),
+                msecs_to_jiffies(LINGER_MILLIS),
+            )
+        };
     }
 }

@@ -51,6 +51,16 @@ impl CpusLocked<'_> {
         result
     }
 
+    /// Like [`with`](Self::with), but returns `None` rather than wait for a CPU to come or go.
+    #[cfg(CONFIG_ARM_PMU_ENTRY_HOOK)]
+    pub(crate) fn try_with<R>(work: impl FnOnce() -> R) -> Option<R> {
+        // SAFETY: It may be called in process context.
+        let result = unsafe { bindings::rust_pmu_cpus_read_trylock() }.then(work)?;
+        // SAFETY: The lock was taken above.
+        unsafe { bindings::rust_pmu_cpus_read_unlock() };
+        Some(result)
+    }
+
     /// Moves a PMU's CPU-wide events between CPUs, if those are two and online.
     pub fn migrate_events<P: Pmu>(self, instance: &Instance<P>, from: CpuId, to: CpuId) {
         if cpus::online()

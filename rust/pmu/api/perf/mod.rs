@@ -6,6 +6,7 @@ use super::services::{cpus, device, irqs_off, local_cell, per_cpu_box, shared, s
 
 pub(super) mod attr;
 mod callbacks;
+#[cfg_attr(not(CONFIG_ARM_PMU_ENTRY_HOOK), path = "no_entry_hook.rs")]
 pub(crate) mod entry_hook;
 pub(super) mod event;
 mod event_data;
@@ -25,3 +26,4 @@ pub(crate) mod sample;
 pub(super) mod this_cpu;
 pub mod trace;
 pub(crate) mod user_access;
+mod user_sysctl;

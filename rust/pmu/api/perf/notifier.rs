@@ -50,10 +50,6 @@ impl<P: Pmu, C: Chain<P>> Notifier<P, C> {
         Ok(Self(entry, PhantomData))
     }
 
-    pub(super) fn instance(&self) -> &Instance<P> {
-        &self.0.instance
-    }
-
     /// # Safety
     ///
     /// Only the chain may call this, for the block of an `Entry<P>`.

@@ -19,5 +19,7 @@ pub mod machine;
 pub mod pci;
 pub(super) mod per_cpu_box;
 pub(super) mod shared;
+#[cfg(CONFIG_ARM_PMU_ENTRY_HOOK)]
+pub(crate) mod syscall;
 pub(super) mod sysfs;
 pub(super) mod timer;

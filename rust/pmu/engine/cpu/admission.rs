@@ -100,8 +100,7 @@ pub(super) fn admit<H: CpuHardware>(
 
     let in_hardware =
         this.has_mode_filter() || (attr.modes.user && this.hardware().is_filtered(&request));
-    // SAFETY: The result goes when the event closes, and the engine flushes the hook after that.
-    let hook = || unsafe { EntryHook::new::<H>(!event.has_leader()) };
+    let hook = || EntryHook::new(!event.has_leader());
     let filter = Filter::new(attr.modes, in_hardware, hook)?;
     if filter.is_by_sample() && attr.sampling == Sampling::Never {
         // On every run, `perf` probes the kernel with such an event, which it does not mean to

@@ -8,7 +8,7 @@ use super::{
     user_access::UserAccess,
 };
 use crate::{
-    api::{entry_hook, platform::Interrupts, Shared},
+    api::{platform::Interrupts, Shared},
     engine::{polling::OpenEvents, timer::Timer},
     logic::units::Nanos,
     slot::Slots,
@@ -119,13 +119,6 @@ impl<H: CpuHardware> CpuEngine<H> {
 
     pub(super) fn open_events(&self) -> &OpenEvents {
         &self.open_events
-    }
-}
-
-impl<H> Drop for CpuEngine<H> {
-    fn drop(&mut self) {
-        // The hook has the driver's code in it, and outlasts the events that needed it.
-        entry_hook::flush();
     }
 }
 

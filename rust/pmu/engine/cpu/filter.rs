@@ -5,7 +5,7 @@
 use super::hardware::CpuHardware;
 use crate::{
     api::{
-        entry_hook::{self, EntryHook, Switch},
+        entry_hook::{self, EntryHook},
         sample::Regs,
         Event, IrqsOff, Modes, Pmu,
     },
@@ -34,13 +34,6 @@ pub(super) struct Filter {
     method: Method,
     user: bool,
     kernel: bool,
-}
-
-impl<H: CpuHardware> Switch for H {
-    #[inline(always)]
-    fn switch(irqs: IrqsOff<'_>, on: Slots, off: Slots) {
-        <H as CpuHardware>::switch(irqs, on, off);
-    }
 }
 
 /// Returns the text of `caps/mode_filter`.
@@ -83,19 +76,31 @@ impl Filter {
         !entry_hook::AVAILABLE && matches!(self.method, Method::Samples)
     }
 
-    /// Follows the programming of the event's slot.
+    /// Follows the programming of the event's slot, which has switched it on.
     #[inline(always)]
     pub(super) fn attach<H: CpuHardware>(&self, irqs: IrqsOff<'_>, slot: Slot) {
         if let Method::Off | Method::Hook(_) = self.method {
-            confine::<H>(irqs, slot, self.user, self.kernel);
+            self.confine::<H>(irqs, slot, self.user, self.kernel);
         }
     }
 
     /// Follows the release of the event's slot.
     #[inline(always)]
     pub(super) fn detach<H: CpuHardware>(&self, irqs: IrqsOff<'_>, slot: Slot) {
-        if entry_hook::AVAILABLE && matches!(self.method, Method::Hook(_)) {
-            confine::<H>(irqs, slot, false, false);
+        if let Method::Hook(_) = self.method {
+            // A fault in the kernel runs the hook too, and may have switched the slot on again.
+            self.confine::<H>(irqs, slot, false, false);
+        }
+    }
+
+    /// Has `slot` count in one of the modes. With neither, it goes off and the hook forgets it.
+    #[inline(never)]
+    fn confine<H: CpuHardware>(&self, irqs: IrqsOff<'_>, slot: Slot, user: bool, kernel: bool) {
+        if let Method::Hook(hook) = &self.method {
+            hook.set_modes(irqs, slot, user, kernel);
+        }
+        if !kernel {
+            H::switch(irqs, Slots::NONE, Slots::only(slot));
         }
     }
 
@@ -115,14 +120,5 @@ impl Filter {
             // interrupt came. The kernel's registers are not this user's to see.
             Regs::of_user(event)
         }
-    }
-}
-
-/// Has `slot` count in one of the modes. With neither, it goes off and the hook forgets it.
-#[inline(never)]
-fn confine<H: CpuHardware>(irqs: IrqsOff<'_>, slot: Slot, user: bool, kernel: bool) {
-    entry_hook::set_modes(irqs, slot, user, kernel);
-    if !kernel {
-        <H as CpuHardware>::switch(irqs, Slots::NONE, Slots::only(slot));
     }
 }

@@ -26,8 +26,8 @@ pub trait CpuHardware: Hardware {
     /// the read and the write is lost, so those must be as close together as they can be.
     fn rewind(&self, irqs: IrqsOff<'_>, slot: Slot, events: u32) -> u32;
 
-    /// Switches some programmed slots on and others off. This runs at each entry to the kernel
-    /// while a PMU without a mode filter has events that need one.
+    /// Switches some programmed slots on and others off. For a PMU without a mode filter, ARM's
+    /// entry code does the same, and takes a slot's number for its bit in `PMCNTENSET`.
     fn switch(irqs: IrqsOff<'_>, on: Slots, off: Slots);
 
     /// Makes an overflow happen on a PMU that has just been reset, and leaves the PMU running.

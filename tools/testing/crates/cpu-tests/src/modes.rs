@@ -6,6 +6,7 @@ use crate::board;
 use crate::measure::*;
 use perf_event::errno::{EINVAL, EOPNOTSUPP};
 use perf_event::flag::{EXCLUDE_CALLCHAIN_KERNEL, EXCLUDE_HV, EXCLUDE_KERNEL, EXCLUDE_USER};
+use perf_event::hardware::BRANCH_MISSES;
 use perf_event::system::{self, Sysctl};
 use perf_event::{sample, Attr, KernelLog, Sample};
 use std::{fs, path::PathBuf, thread, time::Duration};
@@ -14,12 +15,14 @@ use workloads::{time_in_kernel, HEAVY, INSTRUCTIONS_PER_ENTRY};
 
 pub const TESTS: &[Test] = &[
     ("modes/counts", counts),
+    ("modes/counts-of-bare-entries", bare_entries),
     ("modes/counting-is-refused", counting_is_refused),
     ("modes/user-samples", user_samples),
     ("modes/user-samples-hide-the-kernel", hide_the_kernel),
     ("modes/user-count-hides-the-kernel", count_hides_the_kernel),
     ("modes/kernel-samples", kernel_samples),
     ("modes/opening-stops-no-cpu", opening_stops_no_cpu),
+    ("modes/opening-during-hotplug", opening_during_hotplug),
 ];
 
 /// What perf's `:u` and `:k` ask for.
@@ -50,6 +53,68 @@ fn counts() -> Result {
     })
 }
 
+/// Runs a loop of 3 instructions, one of which is a system call.
+fn bare_system_calls(turns: u32) {
+    // SAFETY: `getppid` changes only r0, and r7 is put back.
+    #[cfg(target_arch = "arm")]
+    unsafe {
+        std::arch::asm!(
+            "mov {saved}, r7; mov r7, #64; 2: svc #0; subs {turns}, #1; bne 2b; mov r7, {saved}",
+            saved = out(reg) _, turns = inout(reg) turns => _, out("r0") _,
+        );
+    }
+    let _ = turns;
+}
+
+/// Runs a loop of 4 instructions, one of which touches a new page.
+fn bare_page_faults(turns: u32) {
+    // The C library takes a block this large straight from the kernel, every time.
+    let mut memory = vec![0u8; (33 << 20).max(turns as usize * 4096)];
+    // SAFETY: Each store is within the vector.
+    #[cfg(target_arch = "arm")]
+    unsafe {
+        std::arch::asm!(
+            "2: strb {turns}, [{at}]; add {at}, #4096; subs {turns}, #1; bne 2b",
+            at = inout(reg) memory.as_mut_ptr() => _, turns = inout(reg) turns => _,
+        );
+    }
+    std::hint::black_box(&mut memory);
+}
+
+/// What the entry hook leaves to user mode of each exception, where there is little else.
+fn bare_entries() -> Result {
+    const TURNS: u32 = 8000;
+    require(board::in_lab(), "the lab's exact counts")?;
+    require(
+        !board::core()?.has_mode_filter,
+        "a core with no mode filter",
+    )?;
+    board::need_exact_modes()?;
+    let loops: [(_, fn(u32), _); 2] = [
+        ("system call", bare_system_calls, 3.0),
+        ("page fault", bare_page_faults, 4.0),
+    ];
+    each(loops, |(entry, run, length)| {
+        // The exception's vector is a branch, and nothing can run before it.
+        let events = [
+            ("instructions", instructions(), length, 10.0..=12.0),
+            ("branches", branches(), 1.0, 0.9..=1.1),
+            ("misses", Attr::hardware(BRANCH_MISSES), 0.0, 0.0..=0.02),
+        ];
+        each(events, |(name, attr, own, remainder)| {
+            let all = open(attr)?;
+            let user = attr.with(USER_ONLY).open_in(&all)?;
+            let kernel = attr.with(KERNEL_ONLY).open_in(&all)?;
+            let all = during(&all, || run(TURNS))?.count as f64;
+            let (user, kernel) = (user.count()? as f64, kernel.count()? as f64);
+            let added = user / f64::from(TURNS) - own;
+            println!("# {name} added to :u by a {entry}: {added:.3}, expected {remainder:?}");
+            check(remainder.contains(&added), format_args!("{name} are off"))?;
+            within("(user + kernel) / all", (user + kernel) / all, 1.0, 0.1)
+        })
+    })
+}
+
 /// Switching the entry hook patches the kernel, and each patch wakes every CPU's stopper thread.
 fn opening_stops_no_cpu() -> Result {
     require(board::counts_by_mode()?, "a mode filter or the entry hook")?;
@@ -76,6 +141,31 @@ fn opening_stops_no_cpu() -> Result {
     let before = stops()?;
     (0..10).try_for_each(|_| open_and_close())?;
     at_most("stops of CPU 0", stops()? - before, 0.0)
+}
+
+/// A group's member cannot wait for CPU hotplug to switch the entry hook on, yet has to open.
+fn opening_during_hotplug() -> Result {
+    require(board::in_lab(), "the lab, where CPUs may go off line")?;
+    board::need_exact_modes()?;
+    let cpu = board::need_several_cpus()?[1];
+    system::pin_to(0)?;
+    // The hook goes off ten seconds after its last event.
+    thread::sleep(Duration::from_secs(12));
+    let leader = open(instructions())?;
+    let state = || system::read_line(format!("/sys/devices/system/cpu/cpu{cpu}/hotplug/state"));
+    let online = state()?;
+    let switcher = thread::spawn(move || system::set_online(cpu, false));
+    while state()? == online && !switcher.is_finished() {
+        thread::yield_now();
+    }
+    let was_under_way = state()?.trim() != "0";
+    let member = instructions().with(USER_ONLY).open_in(&leader);
+    switcher.join().expect("the thread does not panic")?;
+    system::set_online(cpu, true)?;
+    check(was_under_way, "the CPU had gone before the event opened")?;
+    drop(member?);
+    // The CPU has lost the register by which the hook finds its masks.
+    on_cpu(cpu, counts)
 }
 
 fn counting_is_refused() -> Result {

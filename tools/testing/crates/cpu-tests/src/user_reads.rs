@@ -8,7 +8,7 @@ use perf_event::registers::{self, PMCCNTR, PMCR, PMSELR, PMXEVCNTR};
 use perf_event::system::{self, Sysctl};
 use perf_event::{flag, Attr, Event, Ring, Target, UserPage};
 use std::time::{Duration, Instant};
-use std::{fs, io, thread};
+use std::{io, thread};
 use tap::{check, require, Result, Test};
 use workloads::SPIN;
 
@@ -18,7 +18,6 @@ pub const TESTS: &[Test] = &[
     ("user-reads/wraps", wraps),
     ("user-reads/sampling", sampling),
     ("user-reads/multiplexing", multiplexing),
-    ("user-reads/unbinding", unbinding),
 ];
 
 pub const SYSCTL: &str = "kernel/perf_user_access";
@@ -214,28 +213,4 @@ fn multiplexing() -> Result {
         0.7,
     )?;
     at_least("direct reads", direct, 0.3)
-}
-
-/// The driver can go between the look at the page and the read, too.
-fn unbinding() -> Result {
-    require(board::in_lab(), "the lab, where the driver may be unbound")?;
-    let device = fs::canonicalize(board::pmu()?.path().join(".."))?;
-    let driver = fs::canonicalize(device.join("driver"))?;
-    let name = device.file_name().unwrap_or_default().as_encoded_bytes();
-    let unbind_under_reader = || {
-        let _access = per_event_access()?;
-        let reader = Reader::open(instructions())?;
-        check(reader.read().is_some(), "the counter is not offered")?;
-        thread::scope(|scope| {
-            let unbinder = scope.spawn(|| fs::write(driver.join("unbind"), name));
-            // A late read is skipped, and this then ends at the page's word.
-            while reader.read().is_some() {}
-            unbinder.join().expect("the thread panicked")
-        })?;
-        Ok(fs::write(driver.join("bind"), name)?)
-    };
-    // The kernel goes on skipping such a thread's reads, so each round has a new one.
-    (0..20).try_for_each(|_| {
-        thread::scope(|scope| scope.spawn(unbind_under_reader).join()).expect("the reader panicked")
-    })
 }
