@@ -10,13 +10,12 @@
 //! | [`api::Instance`], [`api::Registration`] | the `struct pmu`, and `perf_pmu_register` |
 //! | [`api::NewEvent`], [`api::Event`] | a `struct perf_event` in `event_init`, and on a CPU |
 //! | [`engine::CpuHardware`] | the callbacks of `struct arm_pmu` |
-//! | [`logic::counter::Counter`] | `prev_count` and `period_left` of `struct hw_perf_event` |
 //!
 //! Each layer calls only those below it:
 //!
 //! - A driver knows registers and event numbers.
 //! - The [`engine`] knows events, groups, slots, overflows and samples.
-//! - [`logic`] is the engine's arithmetic, and [`api`] makes `struct pmu` and the kernel's services
+//! - `logic` is the engine's arithmetic, and [`api`] makes `struct pmu` and the kernel's services
 //!   safe to use. Neither knows of the other.
 //!
 //! # Examples
@@ -119,7 +118,7 @@ mod bindings;
 pub mod engine;
 #[cfg(kunit_tests)]
 mod kunit;
-pub mod logic;
+mod logic;
 mod slot;
 
 pub use api::{Attr, IrqsOff, Sysfs};

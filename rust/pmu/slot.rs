@@ -62,6 +62,12 @@ impl Slots {
         self.0 == 0
     }
 
+    /// Returns whether the set has more than one slot.
+    #[inline]
+    pub const fn has_several(self) -> bool {
+        self.0 & self.0.wrapping_sub(1) != 0
+    }
+
     /// Returns whether the set has `slot`.
     #[inline]
     pub const fn contains(self, slot: Slot) -> bool {

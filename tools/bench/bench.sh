@@ -35,10 +35,13 @@ report() {
 }
 
 # publish NAME COMMAND...: shows its output, and puts that between the manual's two marks for NAME.
+# A table with a missed target is published too, and then fails the benchmark.
 publish() {
-	local text
-	text=$("${@:2}") || die "$text"
+	local text status=0
+	text=$("${@:2}") || status=$?
+	((status == 0)) || [[ $text == *'(missed)'* ]] || die "$text"
 	echo "$text"
 	[[ -n $only_kernel ]] || sed -i "/^\.\. begin $1\$/,/^\.\. end $1\$/{//!d}
 		/^\.\. begin $1\$/r /dev/stdin" "$manual/performance.rst" <<<$'\n'"$text"$'\n'
+	return "$status"
 }

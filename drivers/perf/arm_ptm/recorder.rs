@@ -17,7 +17,7 @@ use crate::{
 use kernel::{cpu::CpuId, prelude::*, time::Delta};
 use rust_pmu::{
     api::{log, trace::Thread, Cpu, Event, Instance, NewEvent, Pmu, Shared, Source},
-    logic::slots::Slot,
+    engine::Slot,
 };
 
 pub(crate) struct Recorder<'a> {

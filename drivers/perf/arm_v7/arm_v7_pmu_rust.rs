@@ -22,7 +22,7 @@ use kernel::{device, driver, of, platform, prelude::*, str::CString, ModuleMetad
 use rust_pmu::{
     api::{
         self,
-        platform::{Powered, Wiring},
+        platform::{PowerReference, RuntimePm, Wiring},
     },
     engine::{CpuDescription, CpuPmu, Identity},
     Sysfs,
@@ -69,7 +69,7 @@ fn identity(claimed: &Core, counters: &Counters) -> Result<Identity> {
 struct ArmV7Pmu {
     // This uses the hardware, so it is dropped first.
     _pmu: CpuPmu<Counters>,
-    _powered: Powered,
+    _runtime_pm: RuntimePm,
 }
 
 struct ArmV7Driver;
@@ -86,7 +86,9 @@ impl platform::Driver for ArmV7Driver {
     ) -> impl PinInit<Self::Data<'bound>, Error> + 'bound {
         let core = *core.ok_or(ENODEV)?;
         let wiring = Wiring::of(pdev)?;
-        let powered = Powered::new(pdev.as_ref())?;
+        let runtime_pm = RuntimePm::new(pdev.as_ref());
+        // After the probe, the engine has the PMU powered while it is in use.
+        let _power = PowerReference::new(pdev.as_ref())?;
         let counters = probe::counters(pdev.as_ref(), core, wiring.cpus())?;
         let identity = identity(core, &counters)?;
         let core = counters.processor.kind;
@@ -98,7 +100,7 @@ impl platform::Driver for ArmV7Driver {
         Ok(ArmV7Pmu {
             // SAFETY: It is in the device's data, which is dropped on unbinding.
             _pmu: unsafe { CpuPmu::register(pdev.as_ref(), identity, counters, description) }?,
-            _powered: powered,
+            _runtime_pm: runtime_pm,
         })
     }
 }

@@ -124,13 +124,6 @@ impl Hardware for Counters {
     }
 
     #[inline(always)]
-    fn take_overflows(&self, irqs: IrqsOff<'_>) -> Slots {
-        let flags = PMOVSR.read(irqs);
-        PMOVSR.write(irqs, flags);
-        Slots(flags)
-    }
-
-    #[inline(always)]
     fn run(&self, irqs: IrqsOff<'_>) {
         cp15::isb();
         PMCR.write(irqs, PMCR_ENABLE);
@@ -155,13 +148,17 @@ impl CpuHardware for Counters {
         cp15::isb();
     }
 
-    fn allow_interrupts(&self, irqs: IrqsOff<'_>, allow: bool) {
-        if allow {
-            PMINTENSET.write(irqs, self.implemented.with(Slots::only(CYCLE_SLOT)).0);
-        } else {
-            PMINTENCLR.write(irqs, Slots::ALL.0);
-        }
-        cp15::isb();
+    #[inline(always)]
+    fn allow_interrupts(&self, irqs: IrqsOff<'_>, slots: Slots) {
+        PMINTENCLR.write(irqs, !slots.0);
+        PMINTENSET.write(irqs, slots.0);
+    }
+
+    #[inline(always)]
+    fn take_flags(&self, irqs: IrqsOff<'_>, slots: Slots) -> Slots {
+        let flags = PMOVSR.read(irqs) & slots.0;
+        PMOVSR.write(irqs, flags);
+        Slots(flags)
     }
 
     #[inline(always)]
@@ -177,9 +174,14 @@ impl CpuHardware for Counters {
         }
     }
 
-    fn clear_overflow(&self, irqs: IrqsOff<'_>, slot: Slot) {
-        PMOVSR.write(irqs, Slots::only(slot).0);
-        cp15::isb();
+    #[inline(always)]
+    fn replace(&self, irqs: IrqsOff<'_>, slot: Slot, value: u32) -> u32 {
+        if slot == CYCLE_SLOT {
+            PMCCNTR.replace(irqs, value)
+        } else {
+            select(irqs, slot);
+            PMXEVCNTR.replace(irqs, value)
+        }
     }
 
     #[inline(always)]

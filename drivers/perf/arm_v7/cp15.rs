@@ -45,6 +45,14 @@ impl<const CRM: u8, const OPC2: u8> Register<CRM, OPC2> {
         }
     }
 
+    /// Writes the register, and returns its value before.
+    #[inline(always)]
+    pub(crate) fn replace(self, irqs: IrqsOff<'_>, value: u32) -> u32 {
+        let before = self.read(irqs);
+        self.write(irqs, value);
+        before
+    }
+
     /// Subtracts from the register in three instructions, and returns its value before.
     #[inline(always)]
     pub(crate) fn subtract(self, _: IrqsOff<'_>, amount: u32) -> u32 {

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     api::{log, Cpu, Event, Instance, NewEvent},
-    logic::slots::{self, DryRun, SharingKey},
+    logic::allocation::{self, DryRun, SharingKey},
     slot::{Slot, Slots},
 };
 use kernel::prelude::*;
@@ -58,7 +58,7 @@ pub(super) fn place<E: Engine>(
 ) -> Option<Slot> {
     let key_of = |event: Event<'_, E>| key::<E>(event.group(), E::request(event.config()).config);
     let allowed = E::request(event.config()).slots.among(available);
-    slots::choose(allowed, cpu.occupied(), key_of(event), |slot| {
+    allocation::choose(allowed, cpu.occupied(), key_of(event), |slot| {
         cpu.events(slot).next().and_then(key_of)
     })
 }

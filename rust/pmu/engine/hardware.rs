@@ -67,8 +67,8 @@ pub trait Hardware: Send + Sync {
     /// Returns the value of one of a slot's counters.
     fn read(&self, irqs: IrqsOff<'_>, slot: Slot, counter: u8) -> u64;
 
-    /// Returns the slots that have overflowed, and clears their flags. Hardware without an
-    /// interrupt need not tell.
+    /// Returns the slots that have overflowed, and clears their flags. Only a device's PMU that
+    /// has an interrupt needs this.
     fn take_overflows(&self, _irqs: IrqsOff<'_>) -> Slots {
         Slots::NONE
     }

@@ -9,7 +9,6 @@ mod common;
 mod cpu;
 mod groups;
 mod hardware;
-mod polling;
 mod timer;
 mod uncore;
 

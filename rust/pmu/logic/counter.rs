@@ -1,214 +1,205 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Turns the readings of one event's counter into counts, weights and writes.
+//! Turns the readings of one event's counter into counts and samples.
 //!
-//! A counter that samples is 32 bits wide, and is set as far below its overflow as the next sample
-//! is away. That part of the period is then *loaded*: the hardware counts it down, and the
-//! [`Period`] holds only the rest. So reading the count need not touch the period.
+//! A CPU's counter is 32 bits wide, and is set as far below its overflow as the next sample is
+//! away. That part of the period is then *loaded*: the hardware counts it down, and the [`Period`]
+//! holds only the rest. So reading the count need not touch the period.
 
 use super::{
-    period::{Period, MAX_SPAN},
-    units::Value,
+    period::Period,
+    units::{Clocks, Value},
 };
 
-/// What has been seen of a running 32-bit counter.
-#[derive(Clone, Copy, Debug)]
-pub enum Reading {
-    /// Its overflow flag was set, and has been cleared.
-    Overflow,
-    /// It holds this value.
-    Value(Value),
-    /// It held this value just before a write that was asked for.
-    Written(Write, Value),
+/// The furthest from overflow that a counter is set. The other half of its range is room for a
+/// late interrupt.
+const MAX_SPAN: u32 = 1 << 31;
+
+/// More events than the way out of an interrupt has.
+const NEAR: i32 = 4096;
+
+/// One event's running counter, and its clocks.
+pub(crate) trait Register {
+    fn read(&self) -> Value;
+
+    /// Clears the overflow flag, and sets the counter.
+    fn set(&self, value: Value);
+
+    /// Sets the counter, and returns its value just before.
+    fn replace(&self, value: Value) -> Value;
+
+    /// Takes `events` off the counter, and returns its value just before.
+    fn rewind(&self, events: u32) -> Value;
+
+    fn clocks(&self) -> Clocks;
 }
 
-/// What to do to the hardware.
-#[derive(Clone, Copy, Debug)]
-pub enum Write {
-    /// Take so many events off the counter as it runs, and report [`Reading::Written`].
-    Rewind(u32),
-    /// The same, after clearing the overflow flag.
-    ClearAndRewind(u32),
-    /// Clear the overflow flag and set the counter. There is nothing to report.
-    Set(Value),
-}
-
-/// What follows from a [`Reading`].
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Answer {
-    /// The events to add to the count.
-    pub events: u64,
-    /// The events that a sample stands for, if one is due. Otherwise zero.
-    pub weight: u64,
-    /// The events that the sample also stands for, because it comes whole periods late.
-    pub late_events: u64,
-    /// What to do next, if anything.
-    pub write: Option<Write>,
-}
-
-impl Answer {
-    /// Adds the answer that followed this one's write.
-    #[inline]
-    pub fn then(self, next: Self) -> Self {
-        Self {
-            events: self.events + next.events,
-            weight: self.weight + next.weight,
-            late_events: self.late_events + next.late_events,
-            write: next.write,
-        }
-    }
+/// Takes `events` off a counter, and returns its values before and after.
+#[inline(always)]
+fn rewind(register: &impl Register, events: u32) -> (Value, Value) {
+    let before = register.rewind(events);
+    (before, before.minus(events))
 }
 
 /// One event's view of a counter.
 #[derive(Clone, Copy, Debug)]
 // The fields that `read` needs come first, within reach of one short load on 32-bit ARM.
 #[repr(C)]
-pub struct Counter {
+pub(crate) struct Counter {
     running: bool,
     /// The counter's value when the count was last brought up to date.
     prev_count: Value,
-    period: Option<Period>,
+    /// Between [`overflow`](Self::overflow) and [`reload`](Self::reload), how far the counter was
+    /// past its overflow at the former.
+    late: Option<i32>,
+    /// An event that only counts has none.
+    pub(crate) period: Option<Period>,
 }
 
 impl Counter {
-    /// Returns a stopped counter, which takes samples if it has a period.
-    pub fn new(period: Option<Period>) -> Self {
+    /// Returns a stopped counter.
+    pub(crate) fn new(period: Option<Period>) -> Self {
         Self {
             running: false,
             prev_count: Value(0),
+            late: None,
             period,
         }
     }
 
     /// Returns whether the event has started, and not stopped since.
     #[inline]
-    pub fn is_running(&self) -> bool {
+    pub(crate) fn is_running(&self) -> bool {
         self.running
-    }
-
-    /// Returns whether the event takes samples.
-    #[inline]
-    pub fn is_sampling(&self) -> bool {
-        self.period.is_some()
     }
 
     /// Returns the counter's value when the count was last brought up to date.
     #[inline]
-    pub fn prev_count(&self) -> Value {
+    pub(crate) fn prev_count(&self) -> Value {
         self.prev_count
     }
 
-    /// Gives a stopped counter another period.
-    pub fn set_period(&mut self, period: Option<Period>) {
-        self.period = period;
+    /// Returns whether the next overflow may come before the current interrupt has returned.
+    #[inline]
+    pub(crate) fn is_near_overflow(&self) -> bool {
+        self.prev_count.past_overflow() > -NEAR
     }
 
-    /// Starts on a counter that holds `value`, and is never written.
+    /// Returns the events to count, now that the counter holds `value`.
     #[inline]
-    pub fn start_from(&mut self, value: Value) {
-        (self.running, self.prev_count) = (true, value);
+    pub(crate) fn read(&mut self, value: Value) -> u64 {
+        value.since(core::mem::replace(&mut self.prev_count, value), u32::BITS)
     }
 
-    /// Starts on a 32-bit counter, and returns the value to set it to.
     #[inline]
-    pub fn start(&mut self, clock: impl FnOnce() -> u64) -> Value {
+    pub(crate) fn start(&mut self, register: &impl Register) {
         if let Some(period) = &mut self.period {
-            period.resume(clock);
+            period.resume(|| register.clocks());
         }
-        let value = Value(0).minus(self.load());
-        self.start_from(value);
-        value
+        (self.running, self.late) = (true, None);
+        self.prev_count = Value(0).minus(self.load());
+        register.set(self.prev_count);
     }
 
-    /// Returns the events to count, now that the counter of `bits` bits holds `value`.
+    /// Returns the events to count. A sample that is due stays so, and is taken one event after the
+    /// next start.
     #[inline]
-    pub fn read(&mut self, value: Value, bits: u32) -> u64 {
-        value.since(core::mem::replace(&mut self.prev_count, value), bits)
-    }
-
-    /// Stops at `value`, and returns the events to count. A sample that is due stays so, and is
-    /// taken one event after the next start.
-    #[inline]
-    pub fn stop(&mut self, value: Value, bits: u32, clock: impl FnOnce() -> u64) -> u64 {
-        self.running = false;
+    pub(crate) fn stop(&mut self, register: &impl Register) -> u64 {
+        let value = register.read();
+        (self.running, self.late) = (false, None);
         if let Some(period) = &mut self.period {
             // Before the overflow, this gives back what was loaded but not counted.
             period.advance(value.past_overflow().into());
-            period.pause(clock);
+            period.observe(|| register.clocks());
+            period.next();
         }
-        self.read(value, bits)
+        self.read(value)
     }
 
-    /// Takes note of a reading of a running 32-bit counter. The caller does as it is answered,
-    /// until an answer has no more to write. That is the third at the latest.
+    /// Begins to handle an overflow, with the counter's `value` if it has been read. Returns the
+    /// events to count, and the weight of the sample to take now, or zero.
+    ///
+    /// The caller takes the sample, and then [reloads](Self::reload).
+    #[inline]
+    pub(crate) fn overflow(&mut self, value: Option<Value>) -> (u64, u64) {
+        let at_least = Value(self.prev_count.past_overflow().max(0) as u64);
+        let events = self.read(value.unwrap_or(at_least));
+        self.late = Some(self.prev_count.past_overflow());
+        (events, self.period.as_mut().map_or(0, Period::take_sample))
+    }
+
+    /// Sets the counter for its next overflow, unless the sample has stopped the event. Returns the
+    /// events to count.
     #[inline(always)]
-    pub fn update(&mut self, reading: Reading, clock: impl FnOnce() -> u64) -> Answer {
-        let mut answer = Answer::default();
-        match reading {
-            // The next period is chosen before the counter is read. The read and the write can
-            // then be one quick step, which loses few events.
-            Reading::Overflow => {
-                if let Some(period) = &mut self.period {
-                    answer.weight = period.next(clock);
-                    if period.has_expired() {
-                        answer.late_events = period.catch_up();
-                    }
-                }
-                answer.write = Some(Write::Rewind(self.load()));
-            }
-            Reading::Value(value) => {
-                answer.events = self.read(value, u32::BITS);
-                if value.past_overflow() >= 0 {
-                    if let Some(period) = &mut self.period {
-                        period.advance(value.past_overflow().into());
-                        answer.weight = period.next(clock);
-                        answer.late_events = period.catch_up();
-                    }
-                    answer.write = Some(self.clear_and_rewind());
-                }
-            }
-            Reading::Written(Write::Set(_), _) => {}
-            Reading::Written(write @ (Write::Rewind(by) | Write::ClearAndRewind(by)), before) => {
-                answer.events = self.read(before, u32::BITS);
-                self.prev_count = before.minus(by);
-                if self.prev_count.past_overflow() >= 0 {
-                    (answer.late_events, answer.write) = self.skip_periods(write);
-                }
-            }
-        }
-        answer
-    }
-
-    /// Deals with a counter that is past its overflow even after `write`.
-    #[cold]
-    fn skip_periods(&mut self, write: Write) -> (u64, Option<Write>) {
-        let mut late_events = 0;
+    pub(crate) fn reload(&mut self, register: &impl Register, delivered: bool) -> u64 {
+        let Some(late) = self.late.take() else {
+            return 0;
+        };
+        let (before, after) = match self
+            .period
+            .as_mut()
+            .and_then(|period| period.repeat(MAX_SPAN))
+        {
+            Some(events) => rewind(register, events),
+            None => self.load_anew(register, late, delivered),
+        };
+        let mut events = self.read(before);
+        self.prev_count = after;
         if let Some(period) = &mut self.period {
-            period.advance(self.prev_count.past_overflow().into());
-            late_events = period.catch_up();
+            period.interrupted(before.minus(late as u32).0 as u32, delivered);
         }
-        if let Write::Rewind(_) = write {
-            return (late_events, Some(self.clear_and_rewind()));
+        if after.past_overflow() >= 0 {
+            events += self.skip_periods(register);
         }
-        // The period is shorter than this code takes to run. Setting the counter outright ends the
-        // chase, and loses the events since the last reading.
-        self.prev_count = Value(0).minus(self.load());
-        (late_events, Some(Write::Set(self.prev_count)))
+        events
     }
 
-    /// Loads the next span, from where the counter was last seen.
-    fn clear_and_rewind(&mut self) -> Write {
-        let past = self.prev_count.past_overflow() as u32;
-        Write::ClearAndRewind(past.wrapping_add(self.load()))
+    /// Chooses the next overflow and sets the counter. Returns its values before and after.
+    #[inline(never)]
+    fn load_anew(
+        &mut self,
+        register: &impl Register,
+        late: i32,
+        delivered: bool,
+    ) -> (Value, Value) {
+        if let Some(period) = &mut self.period {
+            period.overflowed(late, delivered, || register.clocks());
+        }
+        let span = self.load();
+        // The interrupt's own events count toward an exact period, as the user expects. They are
+        // left out of a block, or its sample would stand for them as well as for the program's.
+        if self.period.as_ref().is_none_or(Period::is_exact) {
+            return rewind(register, span.wrapping_add(late as u32));
+        }
+        let after = Value(0).minus(span);
+        (register.replace(after), after)
+    }
+
+    /// Begins a whole period after some have run out with interrupts off. No sample could have
+    /// shown the code of those, so they are billed to none.
+    #[cold]
+    fn skip_periods(&mut self, register: &impl Register) -> u64 {
+        if let Some(period) = &mut self.period {
+            period.set_left(0);
+        }
+        let after = Value(0).minus(self.load());
+        let events = self.read(register.replace(after));
+        self.prev_count = after;
+        events
     }
 
     /// Takes as much out of the period as the hardware can count down, and returns that.
-    #[inline]
+    #[inline(always)]
     fn load(&mut self) -> u32 {
         let Some(period) = &mut self.period else {
             return MAX_SPAN;
         };
-        let span = period.span();
+        period.next();
+        let span = match period.left() > MAX_SPAN.into() {
+            // Half leaves 2^30 events or more, so a late interrupt cannot overrun the period.
+            true => MAX_SPAN / 2,
+            false => period.left() as u32,
+        };
         period.advance(span.into());
         span
     }

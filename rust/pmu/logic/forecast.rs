@@ -2,30 +2,37 @@
 
 //! Predicts when a counter will overflow, for a timer to stand in for its interrupt.
 
+use super::units::{Nanos, Timestamp, Value};
+
 /// The shortest wait. A timer interrupt alone takes a good part of this.
-pub const MIN_WAIT_NS: u32 = 10_000;
+pub(crate) const MIN_WAIT: Nanos = Nanos(10_000);
 
 /// The longest wait, and so the longest that a sudden burst of events goes unnoticed.
-pub const MAX_WAIT_NS: u32 = 1_000_000;
+pub(crate) const MAX_WAIT: Nanos = Nanos::from_millis(1);
 
 /// An event's recent rate.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Forecast {
+pub(crate) struct Forecast {
     events: u32,
     ns: u32,
+    /// When the current wait began, and what the counter held then.
+    waiting_since: Option<(Timestamp, Value)>,
 }
 
 impl Forecast {
-    /// Records that `events` came in `ns` of running.
-    #[inline]
-    pub fn observe(&mut self, events: u32, ns: u32) {
-        self.events = (self.events / 4).saturating_add(events);
-        self.ns = (self.ns / 4).saturating_add(ns);
+    /// Ends a wait, with the counter at `value`.
+    pub(crate) fn observe(&mut self, value: Value, now: Timestamp) {
+        if let Some((then, earlier)) = self.waiting_since.take() {
+            self.events = (self.events / 4).saturating_add(value.since(earlier, u32::BITS) as u32);
+            self.ns = (self.ns / 4).saturating_add(now.since(then).0);
+        }
     }
 
-    /// Returns how long to wait for `left` more events. It errs late, since a poll that comes
-    /// early has to be repeated.
-    pub fn wait_ns(&self, left: u32) -> u32 {
+    /// Returns how long to wait for a counter at `value` to overflow. It errs late, since a poll
+    /// that comes early has to be repeated.
+    pub(crate) fn wait(&mut self, value: Value, now: Timestamp) -> Nanos {
+        self.waiting_since = Some((now, value));
+        let left = value.past_overflow().min(0).unsigned_abs();
         let wait = match self.events.checked_ilog2() {
             None => u64::from(self.ns) * 2,
             Some(magnitude) => {
@@ -35,6 +42,6 @@ impl Forecast {
                 (u64::from(self.ns) * u64::from(times_256)) >> 8
             }
         };
-        (wait + wait / 32).clamp(MIN_WAIT_NS.into(), MAX_WAIT_NS.into()) as u32
+        Nanos((wait + wait / 32).clamp(MIN_WAIT.0.into(), MAX_WAIT.0.into()) as u32)
     }
 }

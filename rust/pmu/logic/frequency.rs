@@ -1,238 +1,157 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Chooses periods that give a requested number of samples for each second that an event runs.
+//! Finds the mean period that gives a requested number of samples for each second of running.
 //!
-//! The events are cut into blocks. Each block has one sample, at a random point, which stands for
-//! the whole block, so a profile is fair however the lengths are chosen. A block is one interval's
-//! events at the rate of the last two waits, less a quarter of the time by which the samples lag.
-//! A *wait* is the running time between two overflows.
-//!
-//! Each exception names, in brackets, the `frequency/` test that fails without it.
+//! Only the number of samples depends on this. A profile is fair whatever the mean is. It has the
+//! least noise when all samples have the same weight, so the mean follows the rate of the last few
+//! dozen milliseconds, and not each burst.
 
-use core::mem::{replace, take};
+use super::units::Clocks;
 
-/// The requested time between samples. Times are in 1/32768 of it, which keeps them in 32 bits.
-const INTERVAL: i32 = 1 << 15;
+/// A millisecond. Times are in steps of 16 ns here, which keeps a minute in 32 bits.
+const MILLISECOND: i32 = 62_500;
 
-/// What a shorter measurement counts as, since the clock may not have moved at all.
-const MIN_TIME: i32 = INTERVAL / 256;
+/// How far back the rate is remembered, unless four intervals are longer.
+const MEMORY: i32 = 50 * MILLISECOND;
 
-/// The frequency controller of one event.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Frequency {
-    /// Turns nanoseconds into units of time, as `(ns / 16 * scale) >> 22`.
-    scale: u32,
-    random: u32,
-    /// The events of the wait that is being measured, and the events and time of the last one.
+/// This many wake-ups are taken to keep a CPU busy for one sample's time, at least.
+const WAKE_UPS_FOR_A_SAMPLE: u32 = 8;
+
+/// The rate of an event that samples at a frequency.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Frequency {
+    /// The requested time between samples.
+    interval: i32,
+    /// The recent events, and the running time in which they came.
     events: u64,
-    last: (u64, i32),
-    /// The events in an interval, and in the current block if that is a whole one.
-    rate: u64,
-    stride: u64,
-    /// A bit for each recent wait, which is set if `rate` did not predict it. Bit 0 is the last.
-    misses: u32,
-    /// How late the samples are against the requested frequency. It is negative if they are early.
+    time: i32,
+    /// The time that the CPU was idle meanwhile, up to half of `time`.
+    idle: i32,
+    /// The running time between samples: `interval`, less the share of `idle`. So a CPU that is
+    /// mostly busy gives the requested samples each second, and the little work of an idle one
+    /// gets half as many again.
+    spacing: i32,
+    /// The running time, less a spacing for each sample. It is positive if samples are missing.
     lag: i32,
-    /// Where in its interval the sample is. The sign says which way it drifts.
-    position: i16,
-    /// How much of the first interval has been cut into blocks, and zero after that.
-    begun: i32,
-    /// The events from the last overflow to the end of the block.
-    rest: i64,
-    /// The time from the next overflow to the end of the block.
-    rest_time: i32,
-    /// What the next overflow's sample stands for, or zero if it has none.
-    weight: u64,
-    /// The lengths of all blocks, less the weights of all samples.
-    unreported: i64,
+    last: Clocks,
+    /// What [`mean`](Self::mean) has worked out since the last observation, or zero.
+    mean: u32,
 }
 
-/// Returns the events in `time`, at `rate` for each interval.
+/// Returns `value * times / over`, without the 64-bit division that 32-bit kernels lack.
 #[inline]
-fn events_in(time: i32, rate: u64) -> u64 {
-    rate.wrapping_mul((time as u32).into()) >> 15
+fn scale(value: u64, times: u32, over: u32) -> u32 {
+    let shift = 16u32.saturating_sub(over.leading_zeros());
+    let inverse = u32::MAX / (over >> shift).max(1);
+    let scaled = (value.saturating_mul(times.into()) >> shift).saturating_mul(inverse.into());
+    (scaled.saturating_add(1 << 31) >> 32) as u32
+}
+
+#[inline]
+fn steps(later_ns: u64, earlier_ns: u64) -> i32 {
+    (later_ns >> 4).wrapping_sub(earlier_ns >> 4) as i32
 }
 
 impl Frequency {
-    /// Returns a controller that knows nothing of the rate yet. Its first period is 1.
-    pub fn new(hertz: u64, seed: u32) -> Self {
-        let scale = hertz.saturating_mul((1 << 41) / 1_000_000_000);
-        Self::start(scale.try_into().unwrap_or(u32::MAX), seed)
+    /// Takes a first guess at the mean, or 1 if there is none.
+    pub(crate) fn new(hertz: u64, guess: u64) -> Self {
+        let interval = 1000 * MILLISECOND / hertz.clamp(1, 1_000_000) as i32;
+        Self {
+            interval,
+            events: guess / 4,
+            time: if guess > 1 { interval / 4 } else { 0 },
+            idle: 0,
+            spacing: interval,
+            // A sample comes halfway through its interval, on average.
+            lag: interval / 2,
+            last: Clocks::default(),
+            mean: 0,
+        }
     }
 
-    fn start(scale: u32, random: u32) -> Self {
-        let mut this = Self::default();
-        (this.scale, this.random, this.misses, this.begun) = (scale, random, 1, 1);
-        this.position = this.draw();
-        this
-    }
-
+    /// Leaves out the time until `now`, in which the event was stopped.
     #[inline]
-    fn draw(&mut self) -> i16 {
-        self.random = self.random.wrapping_mul(0x9e37_79b9).wrapping_add(1);
-        (self.random >> 16) as i16
+    pub(crate) fn resume(&mut self, now: Clocks) {
+        self.last = now;
     }
 
+    /// Returns whether so many new `events` could change the mean enough to be worth observing.
     #[inline]
-    fn time(&self, ns: u64) -> i32 {
-        let steps = u32::try_from(ns >> 4).unwrap_or(u32::MAX);
-        ((u64::from(steps) * u64::from(self.scale)) >> 22).min(4096 * INTERVAL as u64) as i32
+    pub(crate) fn is_news(&self, events: i64) -> bool {
+        events >= (self.events / 32) as i64
     }
 
-    /// Returns whether a period that has run for `ns` was chosen for a far higher rate.
+    /// Takes note of the `events` since the last call. Returns whether half of the past has been
+    /// forgotten to make room for them.
     #[inline]
-    pub fn is_overdue(&self, ns: u64) -> bool {
-        self.time(ns) > 8 * INTERVAL
-    }
-
-    /// Ends the block early, `events` and `ns` after the last overflow, and returns the next
-    /// period (`collapse-of-the-rate`).
-    #[cold]
-    pub(super) fn end_block(&mut self, events: u64, ns: u64) -> u64 {
-        let unused = self.rest - events as i64;
-        self.unreported += take(&mut self.weight) as i64 - unused;
-        self.rest -= unused;
-        self.next(events, ns).1
-    }
-
-    /// Takes note that a whole period of `events` went by before the last overflow was handled.
-    /// They belong to its sample if it had one, and otherwise to the blocks (`short-tasks`).
-    pub(super) fn skip(&mut self, events: u32, sampled: bool) {
-        self.events += u64::from(events);
-        self.rest -= if sampled { 0 } else { events.into() };
-    }
-
-    /// Takes note of an overflow that came `events` and `ns` of running after the last one.
-    /// Returns the events that its sample stands for, or zero if it has none, and the next period.
-    #[inline(always)]
-    pub(crate) fn next(&mut self, events: u64, ns: u64) -> (u64, u64) {
-        let (time, mut weight) = (self.time(ns), self.weight);
-        self.rest -= events as i64;
-        // The very first event is sampled if it took an interval to come (`rare-events`).
-        if self.rest < 0 && (weight != 0 || (self.rate == 0 && time >= INTERVAL)) {
-            weight += take(&mut self.rest).unsigned_abs();
+    pub(crate) fn observe(&mut self, events: u64, now: Clocks) -> bool {
+        let memory = MEMORY.max(self.interval << 2);
+        let (time, idle) = self.split_time(events, now);
+        let time = time.min(memory);
+        self.lag = (self.lag + time).clamp(-memory, memory);
+        self.events = self.events.saturating_add(events);
+        (self.time, self.mean) = (self.time + time, 0);
+        if (idle != 0 || self.idle != 0) && self.time != 0 {
+            self.idle = self.idle.saturating_add(idle).min(self.time / 2);
+            let all = (self.time + self.idle) as u32;
+            self.spacing = scale(self.interval as u64, self.time as u32, all).max(1) as i32;
         }
-        self.lag += time;
-        // A wait lasts until the clock moves (`coarse-clock`), within reason (`stopped-clock`).
-        let stride = if time > 0 || self.last.1 == 0 || self.lag < -256 * INTERVAL {
-            let events = events + take(&mut self.events);
-            self.measure(events, time)
-        } else {
-            self.events += events;
-            self.rate
-        };
-        if self.begun != 0 {
-            return (weight, self.begin_part(stride));
+        let forgets = self.time > memory;
+        if forgets {
+            (self.events, self.time, self.idle) = (self.events / 2, self.time / 2, self.idle / 2);
         }
-
-        // The CPU may soon be idle again, so blocks grow by half at most (`idle-cpu-density`).
-        self.stride = stride.min(self.stride + self.stride / 2 + 1);
-        self.weight = self.stride;
-        if self.unreported != 0 {
-            self.weight = (self.unreported + self.stride as i64).max(1) as u64;
-            self.unreported += self.stride as i64 - self.weight as i64;
-            // The balance depends on the last point, so the next one must not.
-            self.misses |= 1;
-        }
-        // At a steady rate the point only drifts, by 1 to 2% (`tenfold-steps`). A calm between
-        // steps that keep coming does not count (`phases-of-unequal-rate`).
-        let steady = self.misses == 0 || (self.misses & 1 == 0 && self.misses.count_ones() < 12);
-        let random = self.draw();
-        let drifted = self.position.wrapping_add(256 + (random & 511));
-        self.position = if steady { drifted } else { random };
-        let period = self.begin_block(INTERVAL, self.stride, self.point());
-        (weight, period)
+        forgets
     }
 
-    /// Ends a wait of `events` in `time`, and returns the right length for a block.
-    #[inline(always)]
-    fn measure(&mut self, events: u64, time: i32) -> u64 {
-        let error = events_in(time, self.rate).wrapping_sub(events);
-        let missed = error.wrapping_add(self.rate / 256) > self.rate / 128;
-        self.misses = (self.misses << 1) | u32::from(missed);
-        // Dividing is slow on a Cortex-A9, so a rate is kept while it predicts well.
-        if self.misses & 0xf != 0 || !(-INTERVAL / 64..INTERVAL / 64).contains(&self.lag) {
-            return self.correct(events, time);
-        }
-        self.last = (events, time);
-        self.rate
-    }
-
-    /// Does the same for a wait that calls for a change. Out of line, it costs the others less.
-    #[inline(never)]
-    fn correct(&mut self, events: u64, time: i32) -> u64 {
-        let last = replace(&mut self.last, (events, time));
-        if self.misses & 0xf != 0 {
-            let inverse = u32::MAX / ((time + last.1) as u32).max(MIN_TIME as u32);
-            self.rate = ((events + last.0).saturating_mul(inverse.into()) >> 17) + 1;
-            // A large lag is written off (`steps-amid-bursts`).
-            self.lag = self.lag.clamp(-3 * INTERVAL / 2, 3 * INTERVAL);
-        } else {
-            // So is most of what remains, to space the samples evenly (`tenfold-steps`).
-            self.lag = self.lag.clamp(-INTERVAL / 4, INTERVAL / 4);
-        }
-        events_in(INTERVAL - (self.lag >> 2), self.rate - 1) + 1
-    }
-
-    /// Begins one of the blocks of the first interval, which grow with what is known of the rate.
-    /// Only the block with the point has a sample, and that stands for them all (`short-tasks`).
-    #[cold]
-    fn begin_part(&mut self, stride: u64) -> u64 {
-        let share = (4 * self.last.1.max(MIN_TIME)).min(INTERVAL - self.begun);
-        let (point, length) = (self.point() - self.begun, events_in(share, stride) + 1);
-        let has_point = (0..share).contains(&point);
-        self.stride = stride;
-        self.weight = if has_point { self.stride } else { 0 };
-        self.unreported += length as i64 - self.weight as i64;
-        self.begun = (self.begun + share) % INTERVAL;
-        self.begin_block(share, length, if has_point { point } else { share })
-    }
-
-    /// Begins a block of `length` events in `time`. Returns the period that ends at its `point`.
-    #[inline(always)]
-    fn begin_block(&mut self, time: i32, length: u64, point: i32) -> u64 {
-        self.lag -= replace(&mut self.rest_time, time - point) + point;
-        let period = self.rest + events_in(point, self.stride) as i64;
-        self.rest += length as i64;
-        period.max(0) as u64 + 1
-    }
-
+    /// Returns how much of the time since the last call the CPU has run, and how much it was idle.
+    ///
+    /// The kernel knows of short idle times only by what its tick finds, and a program can run in
+    /// step with that. So the rate is learnt between calls that have no idle time between them, and
+    /// other events are taken to have come at that rate. That holds too if a CPU counts in idle.
     #[inline]
-    fn point(&self) -> i32 {
-        let position = i32::from(self.position);
-        position ^ (position >> 31)
-    }
-
-    /// Forgets the rate. The next period is 1.
-    #[doc(hidden)]
-    pub fn recalibrate(&mut self) {
-        *self = Self::start(self.scale, self.random);
-    }
-
-    /// Takes note of an overflow that came `events` and `ns` of running after the last one.
-    #[doc(hidden)]
-    pub fn overflow(&mut self, events: u64, ns: u64) -> Verdict {
-        let (weight, period) = self.next(events.min(1 << 46), ns);
-        Verdict {
-            sample: weight != 0,
-            period,
-            stride: if self.weight == 0 {
-                self.stride
-            } else {
-                period
-            },
+    fn split_time(&mut self, events: u64, now: Clocks) -> (i32, i32) {
+        let last = core::mem::replace(&mut self.last, now);
+        let elapsed = steps(now.ns, last.ns).max(0);
+        let wake_ups = now.wake_ups.wrapping_sub(last.wake_ups);
+        if wake_ups == 0 {
+            return (elapsed, 0);
         }
+        let needed = scale(events, self.time as u32, self.events.min(1 << 31) as u32);
+        // Without this, an event that has become rare might never have two samples in one burst.
+        let least = wake_ups.saturating_mul(self.spacing as u32 / WAKE_UPS_FOR_A_SAMPLE);
+        let time = needed.max(least).min(elapsed as u32) as i32;
+        (time, elapsed - time)
     }
-}
 
-/// What to do about an overflow.
-#[doc(hidden)]
-#[derive(Clone, Copy, Debug)]
-pub struct Verdict {
-    /// Whether to take a sample. The first overflows serve only to measure the rate.
-    pub sample: bool,
-    /// The events to wait for next.
-    pub period: u64,
-    /// The events expected before the next sample.
-    pub stride: u64,
+    /// Takes note of a sample.
+    #[inline]
+    pub(crate) fn sampled(&mut self) {
+        self.lag = self.lag.saturating_sub(self.spacing);
+    }
+
+    /// Returns the events between samples, changed to make up for the lag. On a slow CPU with many
+    /// events, a third of the overflows can fall into interrupts, and give no sample.
+    #[inline]
+    pub(crate) fn mean(&mut self) -> u32 {
+        if self.mean == 0 {
+            let correction = (self.lag / 8).clamp(-self.spacing / 4, self.spacing / 2);
+            let spacing = (self.spacing - correction) as u32;
+            self.mean = scale(self.events.saturating_add(1), spacing, self.time as u32);
+        }
+        self.mean
+    }
+
+    /// Returns whether `mean` is more than twice the events in an interval.
+    #[inline]
+    pub(crate) fn is_too_long(&self, mean: u32) -> bool {
+        let twice = self.events.saturating_mul(2 * self.interval as u64);
+        u64::from(mean) * self.time as u64 > twice
+    }
+
+    /// Returns for how many events the mean can be trusted. That is less than the mean itself only
+    /// while a new event's rate is being found.
+    #[inline]
+    pub(crate) fn horizon(&self) -> u32 {
+        (self.events.min(1 << 28) as u32) * 15 + 1
+    }
 }

@@ -1,200 +1,336 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! When an event's next sample is due, and how many events it stands for.
+//!
+//! A fixed period is kept exactly. In every other case the events are cut into *blocks*, each with
+//! one sample at a random point. Each event of a block then has the same chance of being sampled,
+//! and the sample's weight is one over that chance. This is what makes a profile fair, however the
+//! lengths are chosen, and it needs only that no block's end depends on its own point. A block may
+//! therefore be given up at any other moment, and nothing is owed for it.
 
-use super::frequency::Frequency;
-use core::mem::{replace, take};
-
-/// The furthest from overflow that a 32-bit counter is set. The other half of its range is room
-/// for a late interrupt.
-pub const MAX_SPAN: u32 = 1 << 31;
+use super::{frequency::Frequency, units::Clocks};
+use core::mem::take;
 
 /// Periods are cut to this, which no counter reaches, so that sums of them cannot overflow.
 const MAX_PERIOD: u64 = 1 << 60;
 
-/// The state of an event that samples at a frequency.
+/// The longest mean period that overload leads to, and that a count can be estimated from.
+pub(crate) const MAX_MEAN: u32 = 1 << 30;
+
+/// A block is at least this many times the events that an interrupt adds. The way out of the
+/// interrupt adds a few more, which cannot be told from the program's.
+const OWN_EVENTS_FACTOR: u32 = 8;
+
+/// How many periods are blocks after one has ended in an overloaded event's interrupt. Exact ones
+/// could fall into step with those interrupts.
+const DISTURBED_SAMPLES: u8 = 16;
+
+/// What the user asked for.
 #[derive(Clone, Copy, Debug)]
-struct AtFrequency {
-    controller: Frequency,
-    /// The period that began at the last overflow.
-    last_period: i64,
-    /// Whether that overflow gave a sample.
-    sampled: bool,
-    /// Whether there has been no overflow since the event last started.
-    quiet: bool,
-    /// While running, the clock's time at the last overflow, less any time spent stopped since.
-    /// While stopped, the running time since the last overflow.
-    stamp: u64,
+// The tag would otherwise take two words on 32-bit ARM.
+#[repr(u8)]
+pub(crate) enum Rule {
+    Fixed(u64),
+    Frequency(Frequency),
 }
 
-// A tag of its own is quicker to test than one that is folded into a field.
-#[derive(Clone, Copy, Debug)]
-#[repr(u8)]
-enum Rule {
-    Never,
-    Fixed(i64),
-    AtFrequency(AtFrequency),
+/// Where an overflow has happened.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Origin {
+    #[default]
+    Program,
+    /// In the tick, or in the interrupt of an event that is within its budget.
+    Interrupt,
+    /// In the interrupt of an overloaded event.
+    Overload,
+}
+
+/// The events around the next overflow.
+#[derive(Clone, Copy, Debug, Default)]
+struct Block {
+    /// Each event has one chance in this many of being sampled.
+    mean: u32,
+    /// The events up to the overflow, and after it.
+    point: u32,
+    rest: u32,
 }
 
 /// The countdown to an event's next sample.
 #[derive(Clone, Copy, Debug)]
-pub struct Period {
-    /// The core's `period_left`, less the part that is loaded into the running counter.
+pub(crate) struct Period {
+    /// The events until the next overflow.
     left: i64,
-    rule: Rule,
-}
-
-#[inline]
-fn bounded(events: u64) -> i64 {
-    events.clamp(1, MAX_PERIOD) as i64
-}
-
-#[inline]
-fn saturate_u32(events: u64) -> u32 {
-    events.try_into().unwrap_or(u32::MAX)
+    /// What that overflow's sample stands for. It is zero if there is none, or it has been taken.
+    weight: u64,
+    block: Block,
+    /// The mean of the block before, which lasts until `left` is down to `block.point`.
+    earlier_mean: u32,
+    /// The events that an interrupt with a sample adds.
+    own_events: u32,
+    /// The least mean that overload allows.
+    floor: u32,
+    overloaded: bool,
+    /// How many of the [`DISTURBED_SAMPLES`] are to come.
+    disturbed: u8,
+    /// Whether the weights stand in for the event's count.
+    estimates_count: bool,
+    random: u32,
+    /// The events that the frequency is yet to hear of.
+    unobserved: i64,
+    pub(crate) rule: Rule,
 }
 
 impl Period {
-    /// The period of an event that only counts.
-    pub const NEVER: Self = Self {
-        left: MAX_SPAN as i64,
-        rule: Rule::Never,
-    };
-
-    /// Returns the period of an event that samples every `events`.
-    pub fn fixed(events: u64) -> Self {
+    pub(crate) fn new(rule: Rule, estimates_count: bool, seed: u32) -> Self {
         Self {
-            left: bounded(events),
-            rule: Rule::Fixed(bounded(events)),
+            left: 0,
+            weight: 0,
+            block: Block::default(),
+            earlier_mean: 0,
+            own_events: 0,
+            floor: 0,
+            overloaded: false,
+            disturbed: 0,
+            estimates_count,
+            random: seed,
+            unobserved: 0,
+            rule,
         }
     }
 
-    /// Returns the period of a stopped event that samples `hertz` times a second.
-    pub fn paced(hertz: u64, seed: u32) -> Self {
-        Self {
-            left: 1,
-            rule: Rule::AtFrequency(AtFrequency {
-                controller: Frequency::new(hertz, seed),
-                last_period: 1,
-                sampled: false,
-                quiet: false,
-                stamp: 0,
-            }),
+    /// Returns the events until the next overflow. An overdue sample takes one more.
+    #[inline]
+    pub(crate) fn left(&self) -> i64 {
+        self.left.max(1)
+    }
+
+    /// Gives up the current period for one of `events`, or for a whole one if that is not positive.
+    pub(crate) fn set_left(&mut self, events: i64) {
+        (self.left, self.weight, self.block) = (0, 0, Block::default());
+        if let (Rule::Fixed(period), 1.., false) = (self.rule, events, self.estimates_count) {
+            (self.left, self.weight) = (events.min(MAX_PERIOD as i64), period);
         }
     }
 
-    /// Returns whether the event takes samples.
-    #[inline]
-    pub fn samples(&self) -> bool {
-        !matches!(self.rule, Rule::Never)
-    }
-
-    /// Returns how far from overflow to set the counter. An overdue sample takes one more event.
-    #[inline]
-    pub fn span(&self) -> u32 {
-        if self.left > MAX_SPAN.into() {
-            // Half leaves 2^30 events or more, so a late interrupt cannot overrun the period.
-            MAX_SPAN / 2
-        } else {
-            self.left.max(1) as u32
-        }
-    }
-
-    /// Returns whether the period has run out.
-    #[inline]
-    pub fn has_expired(&self) -> bool {
-        self.left <= 0
+    /// Moves to a random place in the current period.
+    pub(crate) fn stagger(&mut self) {
+        self.left -= i64::from(self.draw(self.left.clamp(0, u32::MAX.into()) as u32));
     }
 
     /// Counts down by `events`.
     #[inline]
-    pub fn advance(&mut self, events: i64) {
-        self.left -= events;
+    pub(crate) fn advance(&mut self, events: i64) {
+        self.left = self.left.wrapping_sub(events);
+        self.unobserved = self.unobserved.wrapping_add(events);
     }
 
-    /// Stops the running time.
+    /// Returns the mean number of events between samples.
     #[inline]
-    pub fn pause(&mut self, clock: impl FnOnce() -> u64) {
-        if let Rule::AtFrequency(state) = &mut self.rule {
-            state.stamp = clock().wrapping_sub(state.stamp);
-        }
+    pub(crate) fn mean(&self) -> u64 {
+        self.weight.max(self.block.mean.into())
     }
 
-    /// Starts the running time. A period that would take far too long is given up.
+    /// Returns whether a whole further period has gone by since the overflow was due.
     #[inline]
-    pub fn resume(&mut self, clock: impl FnOnce() -> u64) {
-        if let Rule::AtFrequency(state) = &mut self.rule {
-            // One long wait may just be an idle CPU (`frequency/idle-cpu-profile`).
-            let quiet = replace(&mut state.quiet, true);
-            if quiet && self.left > 1 && state.controller.is_overdue(state.stamp) {
-                let events = (state.last_period - self.left).max(0) as u64;
-                self.left = state.controller.end_block(events, take(&mut state.stamp)) as i64;
-                state.last_period = self.left;
-            }
-            state.stamp = clock().wrapping_sub(state.stamp);
-        }
+    pub(crate) fn is_long_overdue(&self) -> bool {
+        self.left < 0 && self.left.unsigned_abs() > self.mean()
     }
 
-    /// Begins the next period if this one has run out. Returns the events that a sample taken now
-    /// stands for, or zero if none is due.
+    /// Returns whether samples are fewer than asked for, to spare the CPU.
     #[inline]
-    pub fn next(&mut self, clock: impl FnOnce() -> u64) -> u64 {
-        if !self.has_expired() {
-            return 0;
+    pub(crate) fn is_overloaded(&self) -> bool {
+        self.overloaded
+    }
+
+    /// Returns whether the overflows are exactly a fixed period apart.
+    #[inline]
+    pub(crate) fn is_exact(&self) -> bool {
+        self.block.mean == 0
+    }
+
+    /// Returns whether an overflow from `origin` gives a sample.
+    ///
+    /// An interrupt's events are billed to no code. The user of an exact period expects a sample
+    /// for each, so that leaves out only those of a neighbour's overload.
+    pub(crate) fn takes(&mut self, origin: Origin) -> bool {
+        if origin == Origin::Overload {
+            self.disturbed = DISTURBED_SAMPLES;
         }
-        match &mut self.rule {
-            Rule::Never => {
-                self.left = MAX_SPAN.into();
-                0
+        origin == Origin::Program || (origin == Origin::Interrupt && self.is_exact())
+    }
+
+    /// Returns the weight of the sample that is due, or zero.
+    #[inline]
+    pub(crate) fn take_sample(&mut self) -> u64 {
+        match self.left {
+            1.. => 0,
+            _ => take(&mut self.weight),
+        }
+    }
+
+    /// Takes note of an overflow that is seen `late` events after it, and has `delivered` a sample
+    /// or not.
+    #[inline]
+    pub(crate) fn overflowed(
+        &mut self,
+        late: i32,
+        delivered: bool,
+        clocks: impl FnOnce() -> Clocks,
+    ) {
+        self.advance(late.into());
+        if let Rule::Frequency(frequency) = &mut self.rule {
+            if delivered {
+                frequency.sampled();
             }
-            Rule::Fixed(period) => {
-                self.left += *period;
-                *period as u64
-            }
-            Rule::AtFrequency(state) => {
-                let now = clock();
-                let ns = now.wrapping_sub(replace(&mut state.stamp, now));
-                let (weight, period) = state
-                    .controller
-                    .next((state.last_period - self.left) as u64, ns);
-                self.left = period as i64;
-                (state.last_period, state.sampled, state.quiet) = (self.left, weight != 0, false);
-                weight
+            if frequency.is_news(self.unobserved) {
+                self.observe(clocks);
             }
         }
     }
 
-    #[doc(hidden)]
+    /// Takes note of the events that an interrupt has added, and whether it `delivered` a sample.
+    #[inline]
+    pub(crate) fn interrupted(&mut self, events: u32, delivered: bool) {
+        if delivered {
+            // The figure rises step by step, so that one late interrupt changes little.
+            let limit = (self.own_events + self.own_events / 2 + 128).min(MAX_MEAN / 16);
+            self.own_events = events.min(limit);
+        }
+        if !self.is_exact() {
+            self.unobserved = self.unobserved.wrapping_add(events.into());
+        }
+    }
+
+    /// Halves the rate of samples. Returns `false` if it is as low as it goes.
+    pub(crate) fn slow_down(&mut self) -> bool {
+        let mean = self.mean().max(self.floor.into());
+        (self.floor, self.overloaded) = (mean.saturating_mul(2).min(MAX_MEAN.into()) as u32, true);
+        mean < MAX_MEAN.into()
+    }
+
+    /// Tells the frequency of the events until now.
+    #[inline]
+    pub(crate) fn observe(&mut self, clocks: impl FnOnce() -> Clocks) {
+        if let Rule::Frequency(frequency) = &mut self.rule {
+            if frequency.observe(take(&mut self.unobserved).max(0) as u64, clocks()) {
+                self.floor /= 2;
+            }
+        }
+    }
+
+    /// Goes on after a stop. If the event has become much rarer, its next sample could be minutes
+    /// away, so the block is given up.
+    #[inline]
+    pub(crate) fn resume(&mut self, clocks: impl FnOnce() -> Clocks) {
+        let least = self.least_mean();
+        if let Rule::Frequency(frequency) = &mut self.rule {
+            frequency.resume(clocks());
+            let mean = match self.left > self.block.point.into() {
+                true => self.earlier_mean,
+                false => self.block.mean,
+            };
+            if mean / 2 > least && self.left > 0 && frequency.is_too_long(mean) {
+                self.set_left(0);
+            }
+        }
+    }
+
+    /// Begins an exact period after another, if there is nothing to decide, and returns it. It is
+    /// at most `most`, and the caller counts all of it down.
     #[inline(always)]
-    pub fn renew(&mut self, clock: impl FnOnce() -> u64) -> u64 {
-        self.next(clock)
+    pub(crate) fn repeat(&mut self, most: u32) -> Option<u32> {
+        let Rule::Fixed(period) = self.rule else {
+            return None;
+        };
+        let is_plain = self.left == 0 && self.is_exact() && self.disturbed == 0;
+        (is_plain && (self.least_period().into()..=most.into()).contains(&period)).then(|| {
+            self.weight = period;
+            period as u32
+        })
     }
 
-    /// Skips the periods that ran out before the last overflow was handled. Returns the events
-    /// that its sample stands for in addition.
-    #[cold]
-    pub fn catch_up(&mut self) -> u64 {
-        if !self.has_expired() {
-            return 0;
+    /// Chooses the next overflow, if the last has come and its sample has been taken.
+    #[inline]
+    pub(crate) fn next(&mut self) {
+        if self.left > 0 || self.weight != 0 {
+            return;
         }
-        match &mut self.rule {
-            Rule::Never => {
-                self.left = MAX_SPAN.into();
-                0
-            }
+        match self.rule {
             Rule::Fixed(period) => {
-                let late = saturate_u32(self.left.unsigned_abs());
-                let missed = i64::from(late / saturate_u32(*period as u64).max(1)) + 1;
-                self.left += missed * *period;
-                (missed * *period) as u64
+                self.overloaded = period < self.least_period().into();
+                let mean = period.min(MAX_MEAN.into()) as u32;
+                if self.overloaded || self.estimates_count {
+                    self.begin_block(mean.max(self.least_mean()), u32::MAX);
+                } else if self.disturbed > 0 && period == mean.into() {
+                    // An exact period has the interrupt's events in it, and a block does not.
+                    self.begin_block(mean - self.own_events, u32::MAX);
+                    (self.weight, self.disturbed) = (period, self.disturbed - 1);
+                } else {
+                    let period = period.min(MAX_PERIOD);
+                    let left = self.left + period as i64;
+                    self.left = if left > 0 { left } else { period as i64 };
+                    (self.weight, self.block) = (period, Block::default());
+                }
             }
-            Rule::AtFrequency(state) => {
-                let events = saturate_u32(
-                    (state.last_period - replace(&mut self.left, state.last_period)) as u64,
-                );
-                state.controller.skip(events, state.sampled);
-                u64::from(if state.sampled { events } else { 0 })
+            Rule::Frequency(ref mut frequency) => {
+                let mean = frequency.mean().saturating_sub(self.own_events);
+                let horizon = frequency.horizon();
+                self.overloaded = mean < self.floor;
+                self.begin_block(mean.max(self.least_mean()), horizon);
             }
         }
+    }
+
+    /// Below this, an exact period would be mostly the interrupt's own events, or cost too much.
+    #[inline]
+    fn least_period(&self) -> u32 {
+        self.floor.max(self.own_events << 1 | 1)
+    }
+
+    #[inline]
+    fn least_mean(&self) -> u32 {
+        self.floor.max(OWN_EVENTS_FACTOR * self.own_events).max(1)
+    }
+
+    /// Plans the block that follows the current one. If it is cut short by `horizon`, its point
+    /// may lie beyond its end. It then overflows at the end, without a sample.
+    #[inline(never)]
+    fn begin_block(&mut self, mean: u32, horizon: u32) {
+        let mut start = (self.left + i64::from(self.block.rest)).max(0);
+        self.earlier_mean = self.block.mean;
+        if self.floor != 0 {
+            // The floor halves in some 3,000 samples, so that nearby code has the same weights.
+            self.floor -= (self.floor + self.draw(4096)) / 4096;
+        }
+
+        // A sample makes work for the kernel, such as a signal. That would always fall just after
+        // a point, where no sample does, and an estimated count would give its share to user code.
+        // So that stretch is put between the two parts of the block, with a chance of its own.
+        if self.estimates_count {
+            let stretch = (16 * self.own_events).min(mean / 2);
+            let point = self.draw(mean) + 1;
+            if point <= stretch {
+                let rest = (start as u32).saturating_add(stretch - point);
+                (self.left, self.weight) = (point.into(), mean.into());
+                self.block = Block { mean, point, rest };
+                return;
+            }
+            start += i64::from(stretch);
+        }
+
+        let (drawn, length) = (self.draw(mean) + 1, mean.min(horizon));
+        let point = drawn.min(length);
+        let rest = length - point;
+        self.left = start + i64::from(point);
+        self.weight = if drawn == point { mean.into() } else { 0 };
+        self.block = Block { mean, point, rest };
+    }
+
+    /// Returns a random number below `limit`.
+    #[inline]
+    fn draw(&mut self, limit: u32) -> u32 {
+        self.random = self.random.wrapping_mul(0x915f_77f5).wrapping_add(1);
+        let mixed = (self.random ^ (self.random >> 16)).wrapping_mul(0x9e37_79b9);
+        ((u64::from(mixed) * u64::from(limit)) >> 32) as u32
     }
 }

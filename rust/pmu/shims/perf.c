@@ -4,11 +4,13 @@
  * library code is compiled into each driver.
  */
 
+#include <linux/context_tracking_state.h>
 #include <linux/irq.h>
 #include <linux/of.h>
 #include <linux/pci.h>
 #include <linux/pm_runtime.h>
 #include <linux/ratelimit.h>
+#include <linux/sched/task.h>
 #include <linux/sched/task_stack.h>
 
 #include "shims.h"
@@ -49,11 +51,23 @@ bool rust_pmu_cpu_is_near(unsigned int cpu, struct device *dev)
 }
 EXPORT_SYMBOL_GPL(rust_pmu_cpu_is_near);
 
-u64 rust_pmu_clock(void)
+#ifdef CONFIG_CONTEXT_TRACKING_IDLE
+u32 rust_pmu_wake_ups(void)
 {
-	return local_clock();
+	/* A nohz_full CPU counts its returns from user mode too. */
+	return context_tracking_enabled_this_cpu() ? 0 : ct_rcu_watching() / (2 * CT_RCU_WATCHING);
 }
-EXPORT_SYMBOL_GPL(rust_pmu_clock);
+#else
+/* There is one CPU, whose idle task is init_task. An interrupt may wake it and no other task. */
+u32 rust_pmu_wake_ups(void)
+{
+	static u32 interrupts;
+
+	interrupts += is_idle_task(current);
+	return init_task.nivcsw + interrupts;
+}
+#endif
+EXPORT_SYMBOL_GPL(rust_pmu_wake_ups);
 
 void rust_pmu_count_add(struct perf_event *event, u64 events)
 {
@@ -175,24 +189,25 @@ void rust_pmu_cpus_read_unlock(void)
 }
 EXPORT_SYMBOL_GPL(rust_pmu_cpus_read_unlock);
 
+void rust_pmu_runtime_pm_enable(struct device *dev)
+{
+	pm_runtime_enable(dev);
+}
+
+void rust_pmu_runtime_pm_disable(struct device *dev)
+{
+	pm_runtime_disable(dev);
+}
+
 int rust_pmu_runtime_pm_get(struct device *dev)
 {
-	int err;
-
-	pm_runtime_enable(dev);
-	err = pm_runtime_resume_and_get(dev);
-	if (err)
-		pm_runtime_disable(dev);
-	return err;
+	return pm_runtime_get_sync(dev);
 }
-EXPORT_SYMBOL_GPL(rust_pmu_runtime_pm_get);
 
 void rust_pmu_runtime_pm_put(struct device *dev)
 {
 	pm_runtime_put_sync(dev);
-	pm_runtime_disable(dev);
 }
-EXPORT_SYMBOL_GPL(rust_pmu_runtime_pm_put);
 
 int rust_pmu_cpu_pm_register(struct notifier_block *block)
 {
@@ -254,7 +269,7 @@ EXPORT_SYMBOL_GPL(rust_pmu_pci_domain);
 bool rust_pmu_may_log(u32 kind)
 {
 	static struct ratelimit_state limits[] = {
-		[0 ... 30] = RATELIMIT_STATE_INIT(limits, DEFAULT_RATELIMIT_INTERVAL,
+		[0 ... 63] = RATELIMIT_STATE_INIT(limits, DEFAULT_RATELIMIT_INTERVAL,
 						  DEFAULT_RATELIMIT_BURST),
 	};
 

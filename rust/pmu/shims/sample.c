@@ -9,6 +9,10 @@ void rust_pmu_output_sample(struct perf_event *event, struct pt_regs *regs, u64 
 
 	rust_pmu_sample_data_init(&data, period);
 	rust_pmu_skip_period_adjustment(event);
+	/* The limit on the rate is for the frequency. A burst of events must not be throttled. */
+	if (event->attr.freq)
+		event->hw.interrupts = min_t(u64, event->hw.interrupts,
+					     (u32)event->attr.sample_freq / HZ);
 	perf_event_overflow(event, &data, regs);
 	/* On one core there is no self-IPI, and a signal would wait for the tick. */
 	irq_work_run();

@@ -17,7 +17,6 @@
 #include <linux/perf_event.h>
 #include <linux/platform_device.h>
 #include <linux/reboot.h>
-#include <linux/sched/clock.h>
 #include <linux/sched/signal.h>
 #include <linux/smp.h>
 #include <linux/sysctl.h>
@@ -41,7 +40,7 @@ void *rust_pmu_per_cpu_ptr(void __percpu *ptr, unsigned int cpu);
 bool rust_pmu_cpu_possible(unsigned int cpu);
 bool rust_pmu_cpu_online(unsigned int cpu);
 bool rust_pmu_cpu_is_near(unsigned int cpu, struct device *dev);
-u64 rust_pmu_clock(void);
+u64 rust_pmu_idle_time(u64 now);
 
 void rust_pmu_count_add(struct perf_event *event, u64 events);
 s64 rust_pmu_period_left(struct perf_event *event);
@@ -85,6 +84,8 @@ void rust_pmu_cpuhp_remove_instance(int state, struct hlist_node *node);
 void rust_pmu_cpus_read_lock(void);
 bool rust_pmu_cpus_read_trylock(void);
 void rust_pmu_cpus_read_unlock(void);
+void rust_pmu_runtime_pm_enable(struct device *dev);
+void rust_pmu_runtime_pm_disable(struct device *dev);
 int rust_pmu_runtime_pm_get(struct device *dev);
 void rust_pmu_runtime_pm_put(struct device *dev);
 int rust_pmu_cpu_pm_register(struct notifier_block *block);

@@ -42,7 +42,7 @@
 //!    events and tracepoints use.
 //! 10. `perf_swevent_event` takes a sample's period either from its count or from
 //!     `hw.last_period`, and finds one overflow due if `hw.period_left` is 0.
-//! 11. Without event tracing: an event's `irq_work`s act on its `pending_*` fields.
+//! 11. An event's `irq_work`s act on its `pending_*` fields.
 
 mod aux_buffer;
 mod retirement;

@@ -2,8 +2,8 @@
 /*
  * Delivers samples on a kernel that does not export perf_event_overflow().
  *
- * A plain sample goes straight to the event's overflow handler. One that must
- * also signal, count towards a limit or run a program takes a longer way.
+ * A sample goes straight to the event's overflow handler. One that must also
+ * trap, pause a trace or run a program enters the core as a tracepoint's does.
  * mod.rs lists what this relies on in the core.
  */
 
@@ -20,12 +20,30 @@ static __always_inline void record(struct perf_event *event, struct pt_regs *reg
 	READ_ONCE(event->overflow_handler)(event, &data, regs);
 }
 
+static noinline void record_and_signal(struct perf_event *event, struct pt_regs *regs, u64 period)
+{
+	bool is_last = atomic_dec_if_positive(&event->event_limit) == 0;
+
+	event->pending_kill = is_last ? POLL_HUP : POLL_IN;
+	if (is_last) {
+		event->pending_disable = 1;
+		irq_work_queue(&event->pending_disable_irq);
+		event->pmu->stop(event, 0);
+	}
+	record(event, regs, period);
+	if (*perf_event_fasync(event)) {
+		event->pending_wakeup = 1;
+		irq_work_queue(&event->pending_irq);
+	}
+}
+
 #ifdef CONFIG_EVENT_TRACING
 
-static noinline void record_and_act(struct perf_event *event, struct pt_regs *regs, u64 period)
+static noinline void pass_to_core(struct perf_event *event, struct pt_regs *regs, u64 period)
 {
+	bool is_seen = READ_ONCE(event->prog) || READ_ONCE((event->parent ?: event)->rb);
 	bool period_is_count = (event->attr.sample_type & PERF_SAMPLE_PERIOD) && !event->attr.freq;
-	u64 count = period_is_count ? period : 0;
+	u64 count = period_is_count && is_seen ? period : 0;
 	struct hlist_head list = { .first = &event->hlist_entry };
 	s64 period_left = local64_read(&event->hw.period_left);
 	int context = perf_swevent_get_recursion_context();
@@ -49,39 +67,20 @@ static noinline void record_and_act(struct perf_event *event, struct pt_regs *re
 
 #else
 
-/* Events with sigtrap or an AUX action have been refused. */
-static noinline void record_and_act(struct perf_event *event, struct pt_regs *regs, u64 period)
+/* Traps and AUX actions have been refused. A program may be a filter, so no sample gets past it. */
+static void pass_to_core(struct perf_event *event, struct pt_regs *regs, u64 period)
 {
-	bool is_last;
-
-	/* A program may be there to filter samples, so none must get past it. */
-	if (READ_ONCE(event->prog)) {
-		pr_warn_once("rust_pmu: events with a BPF program get no samples: that needs a patched kernel, or CONFIG_EVENT_TRACING\n");
-		return;
-	}
-
-	is_last = atomic_dec_if_positive(&event->event_limit) == 0;
-	event->pending_kill = is_last ? POLL_HUP : POLL_IN;
-	record(event, regs, period);
-
-	if (is_last) {
-		event->pmu->stop(event, 0);
-		event->pending_disable = 1;
-		irq_work_queue(&event->pending_disable_irq);
-	}
-	if (*perf_event_fasync(event)) {
-		event->pending_wakeup = 1;
-		irq_work_queue(&event->pending_irq);
-	}
+	pr_warn_once("rust_pmu: events with a BPF program get no samples: that needs a patched kernel, or CONFIG_EVENT_TRACING\n");
 }
 
 #endif
 
 void rust_pmu_output_sample(struct perf_event *event, struct pt_regs *regs, u64 period)
 {
-	if (unlikely(READ_ONCE(event->prog) || atomic_read(&event->event_limit) ||
-		     event->attr.sigtrap || event->attr.aux_action || *perf_event_fasync(event)))
-		record_and_act(event, regs, period);
+	if (unlikely(READ_ONCE(event->prog) || event->attr.sigtrap || event->attr.aux_action))
+		pass_to_core(event, regs, period);
+	else if (unlikely(atomic_read(&event->event_limit) || *perf_event_fasync(event)))
+		record_and_signal(event, regs, period);
 	else
 		record(event, regs, period);
 	/* On one core there is no self-IPI, and a signal would wait for the tick. */

@@ -8,6 +8,7 @@ device_tree=nxp/imx/imx6q-sabrelite
 console=ttymxc1
 cpu_counts=(4 1 2 3)
 without_fault swapped-irq
+faults+=(first-cpu-only)
 
 prepare_board() {
 	# QEMU runs the cores' timers at 100 MHz, whatever the clock tree says.
@@ -17,6 +18,11 @@ prepare_board() {
 	tree_put -tu /timer-clock clock-frequency 100000000
 	tree_put -tu /timer-clock phandle "$clock"
 	tree_put -tu /soc/timer@a00600 clocks "$clock"
+	# The i.MX7D's tree gives the line of both its cores to the first.
+	if [[ $FAULT == first-cpu-only ]]; then
+		tree_put -tu /cpus/cpu@0 phandle $((clock + 1))
+		tree_put -tu "$pmu_node" interrupt-affinity $((clock + 1))
+	fi
 	plug_ethernet 0
 	add_pmus 94 94 94 94
 }

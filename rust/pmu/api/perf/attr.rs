@@ -29,13 +29,7 @@ pub enum Sampling {
 }
 
 impl Sampling {
-    /// # Safety
-    ///
-    /// `attr` must be valid, and its period must not change during the call.
-    pub(super) unsafe fn of(attr: *const bindings::perf_event_attr) -> Self {
-        // SAFETY: By the caller's promise. Both members of the union are a `u64`.
-        let (value, frequency) =
-            unsafe { (*(*attr).__bindgen_anon_1.sample_period, (*attr).freq() != 0) };
+    pub(super) fn new(value: u64, frequency: bool) -> Self {
         match value {
             0 => Self::Never,
             _ if frequency => Self::Frequency(value),
@@ -96,8 +90,9 @@ impl Attr {
             _ => return None,
         };
         // SAFETY: Each of these members is an integer, and the core fills in the whole struct.
-        let (config1, config2, aux_action) = unsafe {
+        let (period, config1, config2, aux_action) = unsafe {
             (
+                *attr.__bindgen_anon_1.sample_period,
                 *attr.__bindgen_anon_3.config1,
                 *attr.__bindgen_anon_4.config2,
                 *attr.__bindgen_anon_5.aux_action,
@@ -109,8 +104,7 @@ impl Attr {
             config: attr.config,
             config1,
             config2,
-            // SAFETY: A shared reference is valid and does not change.
-            sampling: unsafe { Sampling::of(attr) },
+            sampling: Sampling::new(period, attr.freq() != 0),
             read_format: attr.read_format,
             modes: Modes {
                 user: attr.exclude_user() == 0,

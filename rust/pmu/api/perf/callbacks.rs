@@ -3,7 +3,7 @@
 //! The functions in `struct pmu`, each of which forwards to a [`Pmu`].
 
 use super::{
-    event::Event, event_data::EventData, instance::Instance, irqs_off::IrqsOff,
+    attr::Sampling, event::Event, event_data::EventData, instance::Instance, irqs_off::IrqsOff,
     new_event::NewEvent, perf_core::instance_of, pmu::Pmu, timer::Timer,
 };
 use crate::bindings;
@@ -15,6 +15,7 @@ pub(super) struct Callbacks<P>(PhantomData<P>);
 impl<P: Pmu> Callbacks<P> {
     pub(super) fn install(pmu: &mut bindings::pmu, some_cpus_only: bool) {
         pmu.event_init = Some(Self::event_init);
+        pmu.check_period = Some(Self::check_period);
         pmu.add = Some(Self::add);
         pmu.del = Some(Self::del);
         pmu.start = Some(Self::start);
@@ -87,6 +88,23 @@ impl<P: Pmu> Callbacks<P> {
             P::timer(cpu);
         }
         bindings::hrtimer_restart::HRTIMER_NORESTART
+    }
+
+    /// # Safety
+    ///
+    /// Only the perf core may call this, as the `check_period` of an `Instance<P>`.
+    unsafe extern "C" fn check_period(raw: *mut bindings::perf_event, value: u64) -> c_int {
+        // SAFETY: The core calls this for an accepted event, and keeps it and its PMU meanwhile.
+        let (instance, data, frequency) = unsafe {
+            let frequency = bindings::perf_event_attr::freq_raw(&raw const (*raw).attr) != 0;
+            (
+                instance_of::<P>((*raw).pmu),
+                EventData::<P>::of(raw),
+                frequency,
+            )
+        };
+        let sampling = Sampling::new(value, frequency);
+        from_result(|| P::check_sampling(instance, &data.config, sampling).map(|()| 0))
     }
 
     /// # Safety

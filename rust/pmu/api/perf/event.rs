@@ -4,9 +4,7 @@
 //!
 //! The core changes a `struct perf_event` from other CPUs, so nothing here holds a reference to it.
 
-use super::{
-    attr::Sampling, event_data::EventData, instance::Instance, irqs_off::IrqsOff, pmu::Pmu,
-};
+use super::{event_data::EventData, instance::Instance, irqs_off::IrqsOff, pmu::Pmu};
 use crate::{bindings, slot::Slot};
 
 #[cfg(not(all(CONFIG_ARM, not(CONFIG_GENERIC_ATOMIC64), target_endian = "little")))]
@@ -41,10 +39,6 @@ unsafe fn count_add(event: *mut bindings::perf_event, events: u64) {
         );
     }
 }
-
-/// Our value for `hw.period_left`. The core zeroes that field when the user sets a new period,
-/// and leaves so small a value alone when it adjusts a frequency.
-pub(super) const PERIOD_TAKEN: i64 = 1;
 
 /// An event that is scheduled on the current CPU, while interrupts are off.
 ///
@@ -101,7 +95,7 @@ impl<'a, P: Pmu> Event<'a, P> {
         self.irqs
     }
 
-    /// Returns what [`Pmu::open`](super::Pmu::open) made of the event.
+    /// Returns what [`Pmu::open`] made of the event.
     #[inline]
     pub fn config(self) -> &'a P::Config {
         &self.data.config
@@ -118,6 +112,12 @@ impl<'a, P: Pmu> Event<'a, P> {
     pub fn group(self) -> usize {
         // SAFETY: The event is alive, and its leader changes only on this CPU while it is here.
         unsafe { (*self.as_raw()).group_leader.addr() }
+    }
+
+    /// Returns whether the event leads its group, or is alone.
+    #[inline]
+    pub fn is_leader(self) -> bool {
+        self.group() == self.as_raw().addr()
     }
 
     /// Lends the event's state to `work`.
@@ -137,21 +137,44 @@ impl<'a, P: Pmu> Event<'a, P> {
         unsafe { count_add(self.as_raw(), events) };
     }
 
-    /// Returns the event's period or frequency, if the user has set it since the last call.
+    /// Returns the samples a second that the event asks for, unless it has a fixed period.
     #[inline]
-    pub fn take_new_sampling(self) -> Option<Sampling> {
-        let raw = self.as_raw();
-        // SAFETY: The event is alive, and the core sets the period of a scheduled event on its CPU.
+    pub fn frequency(self) -> Option<u64> {
+        // SAFETY: The event is alive, and the core sets the frequency of a scheduled event on its
+        // CPU. Both members of the union are a `u64`.
         unsafe {
-            let left = bindings::rust_pmu_period_left(raw);
-            if left == PERIOD_TAKEN {
-                return None;
-            }
-            // Any other value but zero is the core's own period, which it gives to an inherited
-            // event. Its tick would later zero that.
-            bindings::rust_pmu_set_period_left(raw, PERIOD_TAKEN);
-            (left == 0).then(|| Sampling::of(&raw const (*raw).attr))
+            let attr = &raw const (*self.as_raw()).attr;
+            (bindings::perf_event_attr::freq_raw(attr) != 0)
+                .then(|| *(*attr).__bindgen_anon_1.sample_freq)
         }
+    }
+
+    /// Returns `hw.sample_period`, which the core or a client in the kernel may have changed.
+    #[inline]
+    pub fn sample_period(self) -> u64 {
+        // SAFETY: The event is alive, and while it is scheduled only its CPU writes the field.
+        unsafe { (*self.as_raw()).hw.sample_period }
+    }
+
+    /// Sets `hw.sample_period`. At a frequency, a new task's copy of the event starts from that.
+    #[inline]
+    pub fn set_sample_period(self, events: u64) {
+        // SAFETY: As above.
+        unsafe { (*self.as_raw()).hw.sample_period = events };
+    }
+
+    /// Returns `hw.period_left`. The core zeroes that when the user sets a new period.
+    #[inline]
+    pub fn period_left(self) -> i64 {
+        // SAFETY: The event is alive.
+        unsafe { bindings::rust_pmu_period_left(self.as_raw()) }
+    }
+
+    /// Sets `hw.period_left`.
+    #[inline]
+    pub fn set_period_left(self, events: i64) {
+        // SAFETY: The event is alive.
+        unsafe { bindings::rust_pmu_set_period_left(self.as_raw(), events) };
     }
 
     /// Publishes the count and times in the event's mapped page, if it has one.

@@ -22,47 +22,6 @@ pub(crate) trait InterruptHandler: Pmu {
     fn interrupt(cpu: Cpu<'_, Self>) -> bool;
 }
 
-/// What an interrupt calls: an [`Instance`], or the closure of [`listen`].
-pub(crate) trait Handler: Send + Sync {
-    /// Returns whether this CPU had anything to handle.
-    fn handle(&self, irqs: IrqsOff<'_>) -> bool;
-}
-
-impl<P: InterruptHandler> Handler for Instance<P> {
-    #[inline(always)]
-    fn handle(&self, irqs: IrqsOff<'_>) -> bool {
-        P::interrupt(self.cpu(irqs))
-    }
-}
-
-struct Closure<F>(F);
-
-impl<F: Fn(IrqsOff<'_>) -> bool + Send + Sync> Handler for Closure<F> {
-    fn handle(&self, irqs: IrqsOff<'_>) -> bool {
-        self.0(irqs)
-    }
-}
-
-/// Has `irq` call `handler` on `cpu`, for as long as `work` runs.
-pub(crate) fn listen<R>(
-    irq: u32,
-    cpu: CpuId,
-    handler: impl Fn(IrqsOff<'_>) -> bool + Send + Sync,
-    work: impl FnOnce() -> Result<R>,
-) -> Result<R> {
-    let handler = Arc::new(Closure(handler), GFP_KERNEL)?;
-    if is_per_cpu(irq) {
-        let line = PerCpuLine::new(&handler, irq, &[cpu])?;
-        cpus::run_on(cpu, |irqs| line.enable(irqs))?;
-        work()
-    } else {
-        let line = Line::new(&handler, irq, false)?;
-        // On another CPU the handler could not clear the interrupt, which would storm.
-        line.set_enabled(line.route(cpu).is_ok());
-        work()
-    }
-}
-
 /// Returns whether each CPU has its own copy of `irq`.
 pub(super) fn is_per_cpu(irq: u32) -> bool {
     // SAFETY: Any number may be asked about.
@@ -85,10 +44,15 @@ pub(super) fn outcome(handled: bool) -> bindings::irqreturn_t {
 
 /// # Safety
 ///
-/// `handler` must be a live `T`, and this a hard interrupt handler.
-unsafe extern "C" fn handle<T: Handler>(_: c_int, handler: *mut c_void) -> bindings::irqreturn_t {
+/// `handler` must be a live `Instance<P>`, and this a hard interrupt handler.
+unsafe extern "C" fn handle<P: InterruptHandler>(
+    _: c_int,
+    handler: *mut c_void,
+) -> bindings::irqreturn_t {
     // SAFETY: By the caller's promise.
-    outcome(unsafe { (*handler.cast::<T>()).handle(IrqsOff::assume()) })
+    outcome(P::interrupt(unsafe {
+        (*handler.cast::<Instance<P>>()).cpu(IrqsOff::assume())
+    }))
 }
 
 /// An interrupt line that goes to one CPU at a time. It starts disabled.
@@ -96,15 +60,15 @@ unsafe extern "C" fn handle<T: Handler>(_: c_int, handler: *mut c_void) -> bindi
 /// # Invariants
 ///
 /// `irq` is requested, with the handler as its cookie.
-pub(crate) struct Line<T: Handler> {
+pub(crate) struct Line<P: InterruptHandler> {
     irq: u32,
-    handler: Arc<T>,
+    handler: Arc<Instance<P>>,
     enabled: Shared<bool>,
 }
 
-impl<T: Handler> Line<T> {
+impl<P: InterruptHandler> Line<P> {
     /// Requests `irq`. If it is `wired` to one CPU's PMU, hotplug does not move it.
-    pub(crate) fn new(handler: &Arc<T>, irq: u32, wired: bool) -> Result<Self> {
+    pub(crate) fn new(handler: &Arc<Instance<P>>, irq: u32, wired: bool) -> Result<Self> {
         let flags = bindings::IRQF_NOBALANCING
             | bindings::IRQF_NO_THREAD
             | bindings::IRQF_NO_AUTOEN
@@ -114,7 +78,7 @@ impl<T: Handler> Line<T> {
         to_result(unsafe {
             bindings::request_irq(
                 irq,
-                Some(handle::<T>),
+                Some(handle::<P>),
                 flags as c_ulong,
                 NAME.as_char_ptr(),
                 cookie,
@@ -151,9 +115,7 @@ impl<T: Handler> Line<T> {
         }
         self.enabled.set(enabled);
     }
-}
 
-impl<P: InterruptHandler> Line<Instance<P>> {
     /// Routes the interrupt to `cpu` and enables it there. If that fails, it is left off: on
     /// another CPU the handler might not be able to clear it.
     pub(crate) fn move_to(&self, cpu: CpuId) {
@@ -169,7 +131,7 @@ impl<P: InterruptHandler> Line<Instance<P>> {
     }
 }
 
-impl<T: Handler> Drop for Line<T> {
+impl<P: InterruptHandler> Drop for Line<P> {
     fn drop(&mut self) {
         // SAFETY: By the invariant. It waits for a running handler.
         unsafe { bindings::free_irq(self.irq, Arc::as_ptr(&self.handler).cast_mut().cast()) };
@@ -181,20 +143,20 @@ impl<T: Handler> Drop for Line<T> {
 /// # Invariants
 ///
 /// `irq` is requested, with `cookies` as its cookies and `cpus` as its affinity.
-pub(crate) struct PerCpuLine<T: Handler> {
+pub(crate) struct PerCpuLine<P: InterruptHandler> {
     irq: u32,
-    cookies: PerCpuBox<Arc<T>>,
+    cookies: PerCpuBox<Arc<Instance<P>>>,
     cpus: KBox<CpumaskVar>,
 }
 
 // SAFETY: The mask is a plain bitmap that is no longer written, and the cookies are `Send`.
-unsafe impl<T: Handler> Send for PerCpuLine<T> {}
+unsafe impl<P: InterruptHandler> Send for PerCpuLine<P> {}
 // SAFETY: As above, and the cookies are `Sync`.
-unsafe impl<T: Handler> Sync for PerCpuLine<T> {}
+unsafe impl<P: InterruptHandler> Sync for PerCpuLine<P> {}
 
-impl<T: Handler> PerCpuLine<T> {
+impl<P: InterruptHandler> PerCpuLine<P> {
     /// Requests `irq` on `cpus`.
-    pub(crate) fn new(handler: &Arc<T>, irq: u32, cpus: &[CpuId]) -> Result<Self> {
+    pub(crate) fn new(handler: &Arc<Instance<P>>, irq: u32, cpus: &[CpuId]) -> Result<Self> {
         let cookies = PerCpuBox::new(|_| handler.clone())?;
         let mut mask = KBox::new(CpumaskVar::new_zero(GFP_KERNEL)?, GFP_KERNEL)?;
         for &cpu in cpus {
@@ -224,8 +186,8 @@ impl<T: Handler> PerCpuLine<T> {
     unsafe extern "C" fn handle(irq: c_int, cookie: *mut c_void) -> bindings::irqreturn_t {
         // SAFETY: The core passes this CPU's cookie, in a hard interrupt.
         unsafe {
-            let handler = Arc::as_ptr(&*cookie.cast::<Arc<T>>());
-            handle::<T>(irq, handler.cast_mut().cast())
+            let handler = Arc::as_ptr(&*cookie.cast::<Arc<Instance<P>>>());
+            handle::<P>(irq, handler.cast_mut().cast())
         }
     }
 
@@ -242,7 +204,7 @@ impl<T: Handler> PerCpuLine<T> {
     }
 }
 
-impl<T: Handler> Drop for PerCpuLine<T> {
+impl<P: InterruptHandler> Drop for PerCpuLine<P> {
     fn drop(&mut self) {
         // Freeing does not wait for handlers, so make sure that none runs or can start.
         for cpu in cpus::online().filter(|cpu| self.cpus.test(*cpu)) {

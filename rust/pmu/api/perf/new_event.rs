@@ -2,7 +2,7 @@
 
 //! An event in `event_init`.
 
-use super::{attr::Attr, event::PERIOD_TAKEN, event_data::EventData, instance::Instance, pmu::Pmu};
+use super::{attr::Attr, event_data::EventData, instance::Instance, pmu::Pmu};
 use crate::bindings;
 use core::{
     mem::{offset_of, MaybeUninit},
@@ -94,6 +94,12 @@ impl<'a, P: Pmu> NewEvent<'a, P> {
         !unsafe { (*self.as_raw()).parent }.is_null()
     }
 
+    /// Returns whether the event's group must always be on a counter, and so never takes turns.
+    pub fn is_pinned(&self) -> bool {
+        // SAFETY: The core keeps the leader while the event is being opened.
+        unsafe { bindings::perf_event_attr::pinned_raw(&raw const (*self.leader()).attr) != 0 }
+    }
+
     fn leader(&self) -> *mut bindings::perf_event {
         // SAFETY: By the invariant.
         unsafe { (*self.raw.as_ptr()).group_leader }
@@ -166,7 +172,6 @@ impl<'a, P: Pmu> NewEvent<'a, P> {
             if let (Some(cpu), false) = (self.cpu, self.is_per_task()) {
                 (*raw).cpu = cpu.into();
             }
-            bindings::rust_pmu_set_period_left(raw, PERIOD_TAKEN);
         }
     }
 }

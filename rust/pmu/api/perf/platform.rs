@@ -33,15 +33,6 @@ pub(crate) enum Interrupts {
 }
 
 impl Interrupts {
-    pub(crate) fn try_clone(&self) -> Result<Self> {
-        Ok(match *self {
-            Self::None => Self::None,
-            Self::PerCpu(irq) => Self::PerCpu(irq),
-            Self::Lines(ref lines) => Self::Lines(collect(lines.iter().copied())?),
-            Self::Shared(irq) => Self::Shared(irq),
-        })
-    }
-
     pub(crate) fn are_edge_triggered(&self) -> bool {
         match self {
             Self::None => false,
@@ -64,6 +55,36 @@ fn collect<T>(items: impl Iterator<Item = T>) -> Result<KVec<T>> {
         vector.push(item, GFP_KERNEL)?;
     }
     Ok(vector)
+}
+
+/// Returns whether all CPUs are of one kind, and only one PMU of the device tree names any.
+#[cfg(CONFIG_OF)]
+fn is_only_pmu() -> bool {
+    let kind = |cpu| {
+        // SAFETY: The CPUs of a device tree are never removed.
+        let device = unsafe { kernel::cpu::from_cpu(cpu) }.ok()?;
+        device
+            .fwnode()?
+            .property_read::<kernel::str::CString>(c"compatible")
+            .optional()
+    };
+    let first = cpus::possible().next().and_then(kind);
+    let is_alike = |cpu| kind(cpu).as_deref() == first.as_deref();
+    let next = |node| {
+        // SAFETY: The node is null, or the last result. The call drops that one's reference, and
+        // the walk below goes on to the end.
+        let next = unsafe {
+            bindings::of_find_node_with_property(node, c"interrupt-affinity".as_char_ptr())
+        };
+        (!next.is_null()).then_some(next)
+    };
+    let pmus = core::iter::successors(next(ptr::null_mut()), |&node| next(node)).count();
+    pmus == 1 && cpus::possible().all(is_alike)
+}
+
+#[cfg(not(CONFIG_OF))]
+fn is_only_pmu() -> bool {
+    false
 }
 
 impl Wiring {
@@ -89,6 +110,11 @@ impl Wiring {
             None => cpus::possible().nth(index),
         };
         let mut cpus = collect((0..listed.unwrap_or(cpus::possible().count())).filter_map(cpu_at))?;
+
+        // Trees such as the i.MX7D's name only the first of the CPUs that share a line.
+        if count == 1 && listed == Some(1) && is_only_pmu() {
+            cpus = collect(cpus::possible())?;
+        }
 
         let mut lines = KVec::new();
         let mut interrupts = Interrupts::None;
@@ -139,20 +165,45 @@ impl Wiring {
     }
 }
 
-/// A runtime-PM reference, which keeps a device's parents and power domain on. TI's debug
-/// subsystem leaves the PMU without a clock otherwise.
-pub struct Powered(ARef<Device>);
+/// Keeps runtime PM enabled for a device, so that its parents and power domain can go off while
+/// nothing has a [`PowerReference`].
+pub struct RuntimePm(ARef<Device>);
 
-impl Powered {
-    /// Enables runtime PM for `device`, and resumes it.
-    pub fn new(device: &Device<Bound>) -> Result<Self> {
+impl RuntimePm {
+    /// Enables runtime PM for `device`.
+    pub fn new(device: &Device<Bound>) -> Self {
         // SAFETY: The device is valid.
-        to_result(unsafe { bindings::rust_pmu_runtime_pm_get(raw_device(device)) })?;
-        Ok(Self(device.into()))
+        unsafe { bindings::rust_pmu_runtime_pm_enable(raw_device(device)) };
+        Self(device.into())
     }
 }
 
-impl Drop for Powered {
+impl Drop for RuntimePm {
+    fn drop(&mut self) {
+        // SAFETY: `new` enabled it.
+        unsafe { bindings::rust_pmu_runtime_pm_disable(raw_device(&self.0)) };
+    }
+}
+
+/// A runtime-PM reference, which keeps a device's parents and power domain on. TI's debug
+/// subsystem leaves the PMU without a clock otherwise.
+pub struct PowerReference(ARef<Device>);
+
+impl PowerReference {
+    /// Resumes `device`, unless it has no runtime PM. May sleep, as may dropping the result.
+    pub fn new(device: &Device) -> Result<Self> {
+        // SAFETY: The device is valid.
+        let status = unsafe { bindings::rust_pmu_runtime_pm_get(raw_device(device)) };
+        // The reference has been taken even if resuming has failed.
+        let this = Self(device.into());
+        match to_result(status) {
+            Err(error) if error != EACCES => Err(error),
+            _ => Ok(this),
+        }
+    }
+}
+
+impl Drop for PowerReference {
     fn drop(&mut self) {
         // SAFETY: `new` took the reference.
         unsafe { bindings::rust_pmu_runtime_pm_put(raw_device(&self.0)) };

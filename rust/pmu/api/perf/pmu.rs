@@ -2,7 +2,7 @@
 
 //! The trait that a PMU implements: the callbacks of `struct pmu`.
 
-use super::{event::Event, instance::Instance, new_event::NewEvent, this_cpu::Cpu};
+use super::{attr::Sampling, event::Event, instance::Instance, new_event::NewEvent, this_cpu::Cpu};
 use crate::slot::Slot;
 use kernel::{cpu::CpuId, prelude::*};
 
@@ -26,6 +26,11 @@ pub trait Pmu: Send + Sync + Sized {
 
     /// Undoes [`open`](Self::open).
     fn close(_this: &Instance<Self>, _config: &Self::Config) {}
+
+    /// Refuses a period or frequency that the user wants to give an open event. May sleep.
+    fn check_sampling(_this: &Instance<Self>, _config: &Self::Config, _new: Sampling) -> Result {
+        Ok(())
+    }
 
     /// Chooses a slot for an event that is about to be scheduled, or `None` if there is no room.
     fn place(cpu: Cpu<'_, Self>, event: Event<'_, Self>) -> Option<Slot>;

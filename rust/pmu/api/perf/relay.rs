@@ -4,7 +4,8 @@
 //!
 //! Only a CPU itself can read and clear its overflow flags. If the CPU that takes the interrupt
 //! has none, it masks the line and calls on each other CPU that has events. The last of those to
-//! answer unmasks the line, so it cannot storm in between.
+//! answer unmasks the line, so it cannot storm in between. A CPU that keeps being the one with the
+//! overflow is given the line, so that its samples no longer interrupt another.
 
 use super::{
     cpus,
@@ -27,13 +28,13 @@ use kernel::{
     types::Opaque,
 };
 
+/// How many overflows in a row a CPU must have before the line moves to it.
+const MOVE_AFTER: u32 = 4;
+
 /// An [`InterruptHandler`] that can tell which CPUs to call on.
 pub(crate) trait RelayHandler: InterruptHandler {
     /// Returns whether a CPU with this data and these slots in use can be raising the line.
     fn may_interrupt(data: &Self::PerCpu, occupied: Slots) -> bool;
-
-    /// Runs on the CPU that has taken another's interrupt, and must run `call_others`.
-    fn relay(cpu: Cpu<'_, Self>, call_others: impl FnOnce());
 
     /// Runs on a CPU that has been called on. Returns whether it had anything to handle.
     fn answer(cpu: Cpu<'_, Self>) -> bool;
@@ -47,6 +48,9 @@ struct Relay<P: RelayHandler> {
     unanswered: Atomic<i32>,
     /// Whether the last round of calls found an overflow.
     found_overflow: Shared<bool>,
+    /// The CPU that has had the last overflows that were passed on, and how many in a row.
+    busiest: Shared<Option<CpuId>>,
+    in_a_row: Shared<u32>,
     closing: Shared<bool>,
 }
 
@@ -59,6 +63,7 @@ impl<P: RelayHandler> Relay<P> {
         let (this, irqs) = unsafe { (&*relay.cast::<Self>(), IrqsOff::assume()) };
         let cpu = this.instance.cpu(irqs);
         if P::may_interrupt(cpu.data(), cpu.occupied()) && P::interrupt(cpu) {
+            this.in_a_row.set(0);
             return outcome(true);
         }
         if this.closing.get() {
@@ -68,7 +73,7 @@ impl<P: RelayHandler> Relay<P> {
         // Owning up to a round that found nothing lets the kernel shut off a line that is stuck.
         let handled = this.found_overflow.get();
         this.found_overflow.set(false);
-        P::relay(cpu, || this.call_others(cpu.id()));
+        this.call_others(cpu.id());
         outcome(handled)
     }
 
@@ -96,10 +101,26 @@ impl<P: RelayHandler> Relay<P> {
     unsafe extern "C" fn answer(relay: *mut c_void) {
         // SAFETY: The argument is a live `Relay`, and cross-calls run with interrupts off.
         let (this, irqs) = unsafe { (&*relay.cast::<Self>(), IrqsOff::assume()) };
-        if P::answer(this.instance.cpu(irqs)) {
+        let cpu = this.instance.cpu(irqs);
+        if P::answer(cpu) {
             this.found_overflow.set(true);
+            this.follow(cpu.id());
         }
         this.answered();
+    }
+
+    /// Moves the line to `cpu` if that has had enough overflows in a row. Two CPUs that answer at
+    /// once may miscount, which does no harm.
+    fn follow(&self, cpu: CpuId) {
+        let is_same = self.busiest.get() == Some(cpu);
+        let in_a_row = if is_same { self.in_a_row.get() + 1 } else { 1 };
+        self.busiest.set(Some(cpu));
+        self.in_a_row.set(in_a_row % MOVE_AFTER);
+        if in_a_row == MOVE_AFTER {
+            // SAFETY: The interrupt is ours, and this CPU is online. If the interrupt cannot be
+            // moved, it goes on being passed on.
+            unsafe { bindings::rust_pmu_irq_pin(self.irq, cpu.as_u32()) };
+        }
     }
 
     fn answered(&self) {
@@ -130,6 +151,8 @@ impl<P: RelayHandler> SharedLine<P> {
             calls: PerCpuBox::new(|_| Opaque::zeroed())?,
             unanswered: Atomic::new(0),
             found_overflow: Shared::new(true),
+            busiest: Shared::new(None),
+            in_a_row: Shared::new(0),
             closing: Shared::new(false),
         };
         let relay = KBox::pin(relay, GFP_KERNEL)?;

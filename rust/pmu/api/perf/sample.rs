@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! Hands samples to the perf core.
-//!
-//! Where the kernel exports `perf_event_overflow`, that does everything. `unpatched.c` does what a
-//! module can elsewhere.
 
 use super::{event::Event, irqs_off::IrqsOff, pmu::Pmu};
 use crate::bindings;
@@ -58,6 +55,39 @@ impl<'a> Regs<'a> {
         // SAFETY: The registers are on this task's stack, in a frame that is still live.
         unsafe { bindings::rust_pmu_user_mode(self.0.as_ptr()) }
     }
+
+    /// Returns whether these registers of user mode are at the instruction after a system call.
+    #[cfg(CONFIG_ARM)]
+    pub(crate) fn are_after_system_call(self) -> bool {
+        // SAFETY: The registers are in a frame that is still live.
+        let (pc, cpsr) = unsafe { ((*self.0.as_ptr()).uregs[15], (*self.0.as_ptr()).uregs[16]) };
+        // An `svc` is known by its highest byte, which is its last in both instruction sets.
+        let mut byte = 0u8;
+        let from = core::ptr::without_provenance(pc.wrapping_sub(1));
+        // SAFETY: The place has room for the byte. The function checks the address, and never
+        // sleeps.
+        unsafe { bindings::copy_from_user_nofault((&raw mut byte).cast(), from, 1) };
+        match cpsr & bindings::V4_PSR_T_BIT as usize {
+            0 => byte & 0x0f == 0x0f,
+            _ => byte == 0xdf,
+        }
+    }
+
+    /// Only ARMv7 has cores whose counters cannot tell the modes apart.
+    #[cfg(not(CONFIG_ARM))]
+    pub(crate) fn are_after_system_call(self) -> bool {
+        false
+    }
+
+    /// Returns a number that changes when any of the registers does.
+    pub(crate) fn digest(self) -> u32 {
+        const WORDS: usize = size_of::<bindings::pt_regs>() / size_of::<u32>();
+        // SAFETY: The frame is still live, and holds nothing but integers.
+        let words = unsafe { self.0.cast::<[u32; WORDS]>().as_ref() };
+        words
+            .iter()
+            .fold(0, |sum, &word| sum.rotate_left(5).wrapping_add(word))
+    }
 }
 
 /// Emits a sample that stands for `weight` events.
@@ -80,9 +110,8 @@ pub(crate) fn report_cost(_: IrqsOff<'_>, _ns: u32) {
     }
 }
 
-/// Returns a number that differs from event to event, to keep their samples out of step.
-pub(crate) fn noise() -> u32 {
-    // SAFETY: It may be called in any context.
-    let now = unsafe { bindings::ktime_get_mono_fast_ns() };
-    (now as u32).swap_bytes() ^ (now >> 8) as u32
+/// Returns a random number, for an event that is being opened.
+pub(crate) fn seed() -> u32 {
+    // SAFETY: It has no requirements.
+    unsafe { bindings::get_random_u32() }
 }

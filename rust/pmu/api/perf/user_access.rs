@@ -3,14 +3,11 @@
 //! Counters that programs read without a system call.
 
 use super::{
-    cpus,
     event::Event,
-    hotplug::CpusLocked,
     instance::Instance,
     new_event::NewEvent,
     notifier::{Chain, Notifier},
     pmu::Pmu,
-    this_cpu::Cpu,
     user_sysctl,
 };
 use crate::bindings;
@@ -20,8 +17,8 @@ pub(crate) use user_sysctl::{init, setting, CycleCounterClaim, Setting, PER_EVEN
 
 /// A PMU that follows the sysctl.
 pub(crate) trait UserAccessHandler: Pmu {
-    /// Runs on each online CPU, before the write to the sysctl returns.
-    fn setting_changed(cpu: Cpu<'_, Self>);
+    /// Runs before the write to the sysctl returns, and may sleep.
+    fn setting_changed(instance: &Instance<Self>);
 }
 
 pub(crate) struct Sysctl;
@@ -32,12 +29,7 @@ impl<P: UserAccessHandler> Chain<P> for Sysctl {
     const UNREGISTER: unsafe extern "C" fn(*mut bindings::notifier_block) = user_sysctl::unregister;
 
     unsafe fn notify(instance: &Instance<P>, _: c_ulong) {
-        CpusLocked::with(|| {
-            for cpu in cpus::online() {
-                // The CPU stays online under the lock, so this cannot fail.
-                let _ = instance.run_on(cpu, P::setting_changed);
-            }
-        });
+        P::setting_changed(instance);
     }
 }
 
@@ -60,7 +52,7 @@ impl<P: UserAccessHandler> Listener<P> {
 /// # Safety
 ///
 /// `event` must be alive.
-unsafe fn counter_fields(
+pub(super) unsafe fn counter_fields(
     event: *mut bindings::perf_event,
 ) -> *mut bindings::hw_perf_event__bindgen_ty_1__bindgen_ty_1 {
     // SAFETY: By the caller's promise. Each member of a union is at its start.

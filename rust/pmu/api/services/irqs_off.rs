@@ -44,16 +44,15 @@ impl IrqsOff<'_> {
         Self(PhantomData)
     }
 
-    /// Returns the scheduler's clock, in nanoseconds. It is cheap, but on some boards it advances
-    /// only with the tick.
+    /// Returns a number that goes up whenever this CPU comes out of idle, and sometimes wraps.
     #[inline]
-    pub fn clock(self) -> u64 {
-        // SAFETY: It needs only that the caller stays on its CPU.
-        unsafe { bindings::rust_pmu_clock() }
+    pub(crate) fn wake_ups(self) -> u32 {
+        // SAFETY: It needs only that interrupts are off.
+        unsafe { bindings::rust_pmu_wake_ups() }
     }
 
-    /// Returns `CLOCK_MONOTONIC`, in nanoseconds. It costs more than [`clock`](Self::clock), but
-    /// comes from a hardware counter, if only one of 32,768 Hz.
+    /// Returns `CLOCK_MONOTONIC`, in nanoseconds. Unlike the scheduler's clock, it always comes
+    /// from a hardware counter, if only one of 32,768 Hz.
     #[inline]
     pub fn monotonic_clock(self) -> u64 {
         // SAFETY: It may be called in any context, also while timekeeping is suspended.

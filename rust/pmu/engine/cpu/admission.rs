@@ -10,41 +10,41 @@ use super::{
 use crate::{
     api::{
         entry_hook::EntryHook,
-        log, sample,
+        log,
+        platform::PowerReference,
+        sample,
         user_access::{self, CycleCounterClaim},
         Instance, NewEvent, Pmu, Sampling,
     },
     engine::{groups, hardware::Request},
-    slot::Slots,
+    logic::period::MAX_MEAN,
+    slot::{Slot, Slots},
 };
 use kernel::prelude::*;
 
 /// The format bit `rdpmc`, in `config1`.
 const RDPMC: u64 = 1 << 1;
 
-/// What is fixed about an open event.
-pub(super) struct Config<C> {
-    request: Request<C>,
-    filter: Filter,
-    user_reads: bool,
-    _cycle_counter: Option<CycleCounterClaim>,
+pub(super) const TOO_LONG: &str =
+    "with :u or :k this CPU estimates the count from samples, so the period must be at most 2^30";
+
+/// Returns whether a count could not be estimated from such samples.
+pub(super) fn is_too_long(sampling: Sampling) -> bool {
+    matches!(sampling, Sampling::Period(events) if events > MAX_MEAN.into())
 }
 
-impl<C> Config<C> {
-    #[inline]
-    pub(super) fn request(&self) -> &Request<C> {
-        &self.request
-    }
-
-    #[inline]
-    pub(super) fn filter(&self) -> &Filter {
-        &self.filter
-    }
-
-    /// Returns whether the event's task wants to read the counter itself.
-    pub(super) fn user_reads(&self) -> bool {
-        self.user_reads
-    }
+/// What is fixed about an open event.
+pub(super) struct Config<C> {
+    pub(super) request: Request<C>,
+    pub(super) filter: Filter,
+    pub(super) counts_kernel: bool,
+    pub(super) per_task: bool,
+    /// Whether the event's task wants to read the counter itself.
+    pub(super) user_reads: bool,
+    /// The cycle counter, for an event that takes an event counter only if its own group has that.
+    pub(super) waits_for: Option<Slot>,
+    _cycle_counter: Option<CycleCounterClaim>,
+    _power: Option<PowerReference>,
 }
 
 pub(super) fn admit<H: CpuHardware>(
@@ -59,7 +59,7 @@ pub(super) fn admit<H: CpuHardware>(
     if attr.branch_stack {
         return refuse(EOPNOTSUPP, "this PMU records no branch stack");
     }
-    let mut request = this.hardware().decode(&attr)?;
+    let mut request = this.hardware.decode(&attr)?;
     // A task's event never runs in the idle task.
     if !attr.modes.idle && !event.is_per_task() {
         return refuse(
@@ -70,12 +70,12 @@ pub(super) fn admit<H: CpuHardware>(
     if attr.side_effects && !sample::REACH_CORE {
         return refuse(
             EOPNOTSUPP,
-            "sigtrap and AUX pause need a patched kernel, or CONFIG_EVENT_TRACING",
+            "sigtrap and AUX pause need CONFIG_PERF_MODULAR_PMUS or CONFIG_EVENT_TRACING",
         );
     }
 
     // The cycle counter is either the events' or user space's.
-    let user_counters = this.hardware().user_counters();
+    let user_counters = this.hardware.user_counters();
     let mut claim = None;
     if let Some(slot) = user_counters.map(|counters| counters.cycle_counter) {
         claim = request
@@ -98,8 +98,7 @@ pub(super) fn admit<H: CpuHardware>(
         groups::validate(this, event, &request, true)?;
     }
 
-    let in_hardware =
-        this.has_mode_filter() || (attr.modes.user && this.hardware().is_filtered(&request));
+    let in_hardware = this.mode_filter || (attr.modes.user && this.hardware.is_filtered(&request));
     let hook = || EntryHook::new(!event.has_leader());
     let filter = Filter::new(attr.modes, in_hardware, hook)?;
     if filter.is_by_sample() && attr.sampling == Sampling::Never {
@@ -110,6 +109,20 @@ pub(super) fn admit<H: CpuHardware>(
             _ => refuse(EOPNOTSUPP, filter::NEEDS_HOOK),
         };
     }
+
+    if filter.is_by_sample() && is_too_long(attr.sampling) {
+        return refuse(EOPNOTSUPP, TOO_LONG);
+    }
+
+    // Only a task's flexible events take turns with the groups that they could keep out.
+    let takes_turns = event.is_per_task() && !event.is_pinned();
+    let waits_for = user_counters
+        .map(|counters| counters.cycle_counter)
+        .filter(|&slot| request.slots.contains(slot) && !takes_turns);
+    // A copy is closed before the event that it was copied from.
+    let power = (!event.is_inherited())
+        .then(|| PowerReference::new(this.device()))
+        .transpose()?;
 
     // The C driver ignores the bit, so an event that cannot have its way opens all the same. Its
     // page then tells the program to use `read()`.
@@ -125,7 +138,11 @@ pub(super) fn admit<H: CpuHardware>(
     Ok(Config {
         request,
         filter,
+        counts_kernel: attr.modes.kernel,
+        per_task: event.is_per_task(),
         user_reads,
+        waits_for,
         _cycle_counter: claim,
+        _power: power,
     })
 }

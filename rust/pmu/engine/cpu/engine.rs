@@ -4,157 +4,83 @@
 
 use super::{
     hardware::{CpuDescription, CpuHardware},
-    hold::{Budgets, Hold},
+    origin::LastInterrupt,
+    overload::Load,
     user_access::UserAccess,
 };
 use crate::{
-    api::{platform::Interrupts, Shared},
-    engine::{polling::OpenEvents, timer::Timer},
-    logic::units::Nanos,
+    api::{
+        local_cell::CpuLocal,
+        platform::{Interrupts, PowerReference},
+        Shared,
+    },
+    engine::timer::{OpenEvents, Timer},
+    logic::budget::Window,
     slot::Slots,
 };
-use kernel::{cpu::CpuId, prelude::*};
-
-/// How the engine learns of overflows.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum OverflowSource {
-    /// From a level-triggered interrupt of each CPU's own.
-    Interrupt,
-    /// The same, but edge-triggered.
-    EdgeInterrupt,
-    SharedInterrupt,
-    Timer,
-}
-
-impl OverflowSource {
-    /// Returns the text of `caps/overflow`.
-    pub(super) fn name(self) -> &'static str {
-        match self {
-            Self::Interrupt | Self::EdgeInterrupt => "interrupt",
-            Self::SharedInterrupt => "shared-interrupt",
-            Self::Timer => "timer",
-        }
-    }
-}
+use kernel::{
+    cpu::CpuId,
+    prelude::*,
+    sync::{new_mutex, Mutex},
+};
 
 pub(super) struct CpuEngine<H> {
-    hardware: H,
-    cpus: KVec<CpuId>,
-    mode_filter: bool,
-    overflow: OverflowSource,
-    unreliable: Slots,
-    budgets: Budgets,
-    relay_budgets: Budgets,
-    open_events: OpenEvents,
+    pub(super) hardware: H,
+    pub(super) cpus: KVec<CpuId>,
+    pub(super) mode_filter: bool,
+    /// Whether all CPUs have one interrupt line.
+    pub(super) shares_line: bool,
+    pub(super) edge_triggered: bool,
+    /// The slots whose overflows may fail to interrupt, even on a CPU whose interrupt works.
+    pub(super) unreliable: Slots,
+    /// How many more of those must interrupt before the timer stops standing in for them.
+    pub(super) distrust: Shared<u32>,
+    pub(super) windows: CpuLocal<Window>,
+    pub(super) open_events: OpenEvents,
+    /// Is held while user mode has the cycle counter.
+    pub(super) user_power: Pin<KBox<Mutex<Option<PowerReference>>>>,
 }
 
 impl<H: CpuHardware> CpuEngine<H> {
-    /// Takes the `interrupts` that are known to work, in place of those of the description, and the
-    /// time of one that does nothing.
-    pub(super) fn new(
-        hardware: H,
-        description: &CpuDescription,
-        interrupts: &Interrupts,
-        empty_interrupt: Nanos,
-    ) -> Result<Self> {
+    pub(super) fn new(hardware: H, description: &CpuDescription) -> Result<Self> {
         const { assert!(H::COUNTER_BITS == u32::BITS) };
         let mut cpus = KVec::new();
         cpus.extend_from_slice(description.wiring.cpus(), GFP_KERNEL)?;
-        let (overflow, unreliable) = match (interrupts, interrupts.are_edge_triggered()) {
-            (Interrupts::None, _) => (OverflowSource::Timer, Slots::ALL),
-            // One CPU's overflow can hide the edge of another's.
-            (Interrupts::Shared(_), true) => (OverflowSource::SharedInterrupt, Slots::ALL),
-            (Interrupts::Shared(_), false) => {
-                (OverflowSource::SharedInterrupt, description.unreliable)
-            }
-            (_, true) => (OverflowSource::EdgeInterrupt, description.unreliable),
-            (_, false) => (OverflowSource::Interrupt, description.unreliable),
-        };
+        let interrupts = description.wiring.interrupts();
+        let shares_line = matches!(interrupts, Interrupts::Shared(_));
+        let edge_triggered = interrupts.are_edge_triggered();
         Ok(Self {
             hardware,
             cpus,
             mode_filter: description.mode_filter,
-            overflow,
-            unreliable,
-            budgets: Budgets::new(empty_interrupt)?,
-            relay_budgets: Budgets::new(empty_interrupt)?,
+            shares_line,
+            edge_triggered,
+            // One CPU's overflow can hide the edge of another's.
+            unreliable: match shares_line && edge_triggered {
+                true => Slots::ALL,
+                false => description.unreliable,
+            },
+            distrust: Shared::new(0),
+            windows: CpuLocal::new()?,
             open_events: OpenEvents::new(),
+            user_power: KBox::pin_init(new_mutex!(None), GFP_KERNEL)?,
         })
-    }
-
-    #[inline]
-    pub(super) fn hardware(&self) -> &H {
-        &self.hardware
-    }
-
-    pub(super) fn cpus(&self) -> &[CpuId] {
-        &self.cpus
-    }
-
-    pub(super) fn has_mode_filter(&self) -> bool {
-        self.mode_filter
-    }
-
-    #[inline]
-    pub(super) fn overflow(&self) -> OverflowSource {
-        self.overflow
-    }
-
-    /// Returns the slots whose overflows may not interrupt.
-    #[inline]
-    pub(super) fn unreliable(&self) -> Slots {
-        self.unreliable
-    }
-
-    /// Returns the budgets for a CPU's own overflows.
-    #[inline]
-    pub(super) fn budgets(&self) -> &Budgets {
-        &self.budgets
-    }
-
-    /// Returns the budgets for passing on a shared interrupt.
-    pub(super) fn relay_budgets(&self) -> &Budgets {
-        &self.relay_budgets
-    }
-
-    pub(super) fn open_events(&self) -> &OpenEvents {
-        &self.open_events
     }
 }
 
 /// What the engine keeps for each CPU.
 #[derive(Default)]
 pub(super) struct PerCpu {
-    timer: Timer,
-    hold: Hold,
-    user_access: UserAccess,
-    online: Shared<bool>,
-}
-
-impl PerCpu {
-    /// Returns whether the CPU is between our two hotplug callbacks. It can idle outside them.
-    pub(super) fn is_online(&self) -> bool {
-        self.online.get()
-    }
-
-    pub(super) fn set_online(&self, online: bool) {
-        self.online.set(online);
-    }
-
-    #[inline]
-    pub(super) fn timer(&self) -> &Timer {
-        &self.timer
-    }
-
-    #[inline]
-    pub(super) fn hold(&self) -> &Hold {
-        &self.hold
-    }
-
-    #[inline]
-    pub(super) fn user_access(&self) -> &UserAccess {
-        &self.user_access
-    }
+    pub(super) timer: Timer,
+    /// Whether the CPU is between our two hotplug callbacks. It can idle outside them.
+    pub(super) online: Shared<bool>,
+    /// Whether it is online, and has an overflow interrupt that has been seen to work.
+    pub(super) has_interrupt: Shared<bool>,
+    /// Whether a test of that interrupt is waiting for it.
+    pub(super) awaits_interrupt: Shared<bool>,
+    pub(super) last_interrupt: LastInterrupt,
+    pub(super) load: Load,
+    pub(super) user_access: UserAccess,
 }
 
 impl AsRef<Timer> for PerCpu {

@@ -6,11 +6,11 @@ use super::{
     admission::{self, Config},
     engine::{CpuEngine, PerCpu},
     hardware::CpuHardware,
-    poll,
-    update::State,
+    interrupt, poll,
+    state::State,
 };
 use crate::{
-    api::{user_access::Setting, Cpu, Event, Instance, NewEvent, Pmu},
+    api::{log, user_access::Setting, Cpu, Event, Instance, NewEvent, Pmu, Sampling},
     engine::{common::Engine, groups, hardware::Request},
     slot::{Slot, Slots},
 };
@@ -23,12 +23,12 @@ impl<H: CpuHardware> Engine for CpuEngine<H> {
 
     #[inline]
     fn hardware(&self) -> &H {
-        CpuEngine::hardware(self)
+        &self.hardware
     }
 
     #[inline]
     fn request(config: &Self::Config) -> &Request<H::SlotConfig> {
-        config.request()
+        &config.request
     }
 }
 
@@ -42,39 +42,48 @@ impl<H: CpuHardware> Pmu for CpuEngine<H> {
         event: &mut NewEvent<'_, Self>,
     ) -> Result<(Self::Config, State)> {
         let config = admission::admit(this, event)?;
-        this.open_events().opened();
-        Ok((config, State::new(event.attr().sampling, this.overflow())))
+        let state = State::new(event, &config);
+        this.open_events.opened();
+        Ok((config, state))
     }
 
     fn close(this: &Instance<Self>, _: &Self::Config) {
-        this.open_events().closed(this);
-        // A hold that was asked for must not fall on a later recording.
-        for (_, data) in this.per_cpu() {
-            data.hold().take_request();
+        this.open_events.closed(this);
+    }
+
+    fn check_sampling(this: &Instance<Self>, config: &Self::Config, sampling: Sampling) -> Result {
+        if config.filter.is_by_sample() && admission::is_too_long(sampling) {
+            return Err(log::refuse(
+                this.device(),
+                EINVAL,
+                fmt!("{}", admission::TOO_LONG),
+            ));
         }
+        Ok(())
     }
 
     #[inline]
     fn place(cpu: Cpu<'_, Self>, event: Event<'_, Self>) -> Option<Slot> {
-        groups::place(cpu, event, Slots::ALL)
+        let slot = groups::place(cpu, event, Slots::ALL)?;
+        match event.config().waits_for {
+            Some(own) if own != slot => {
+                let holder = cpu.events(own).next()?;
+                (holder.group() == event.group()).then_some(slot)
+            }
+            _ => Some(slot),
+        }
     }
 
     #[inline]
     fn add(cpu: Cpu<'_, Self>, event: Event<'_, Self>, _first: bool) {
         Self::program(event);
-        event
-            .config()
-            .filter()
-            .attach::<H>(cpu.irqs(), event.slot());
+        event.config().filter.attach::<H>(cpu.irqs(), event.slot());
     }
 
     #[inline]
     fn del(cpu: Cpu<'_, Self>, event: Event<'_, Self>, _last: bool) {
-        cpu.pmu().hardware().release(cpu.irqs(), event.slot());
-        event
-            .config()
-            .filter()
-            .detach::<H>(cpu.irqs(), event.slot());
+        cpu.pmu().hardware.release(cpu.irqs(), event.slot());
+        event.config().filter.detach::<H>(cpu.irqs(), event.slot());
     }
 
     #[inline(always)]
@@ -83,8 +92,8 @@ impl<H: CpuHardware> Pmu for CpuEngine<H> {
             #[inline(always)]
             |state| {
                 state.start(event);
-                if let Some(wait) = state.next_poll(event) {
-                    cpu.data().timer().expire_within(cpu, wait);
+                if let Some(wait) = poll::wait(cpu, event, state) {
+                    cpu.data().timer.expire_within(cpu, wait);
                 }
             },
         );
@@ -103,15 +112,14 @@ impl<H: CpuHardware> Pmu for CpuEngine<H> {
     /// A PMU with no event is frozen already. Freezing would also stop a free cycle counter.
     #[inline]
     fn disable(cpu: Cpu<'_, Self>) {
-        if !cpu.occupied().is_empty() && cpu.data().user_access().setting() != Setting::CycleCounter
-        {
-            cpu.pmu().hardware().freeze(cpu.irqs());
+        if !cpu.occupied().is_empty() && cpu.data().user_access.setting() != Setting::CycleCounter {
+            cpu.pmu().hardware.freeze(cpu.irqs());
         }
     }
 
     #[inline]
     fn enable(cpu: Cpu<'_, Self>) {
-        match cpu.data().user_access().setting() {
+        match cpu.data().user_access.setting() {
             Setting::Off => run(cpu),
             _ => run_with_user_access(cpu),
         }
@@ -122,14 +130,15 @@ impl<H: CpuHardware> Pmu for CpuEngine<H> {
     }
 
     fn covers(&self, cpu: CpuId) -> bool {
-        self.cpus().contains(&cpu)
+        self.cpus.contains(&cpu)
     }
 }
 
 #[inline(always)]
 fn run<H: CpuHardware>(cpu: Cpu<'_, CpuEngine<H>>) {
+    interrupt::update_enables(cpu);
     if !cpu.occupied().is_empty() {
-        cpu.pmu().hardware().run(cpu.irqs());
+        cpu.pmu().hardware.run(cpu.irqs());
     }
 }
 
@@ -137,9 +146,9 @@ fn run<H: CpuHardware>(cpu: Cpu<'_, CpuEngine<H>>) {
 /// them.
 #[cold]
 fn run_with_user_access<H: CpuHardware>(cpu: Cpu<'_, CpuEngine<H>>) {
-    let wanted = cpu.all_events().any(|event| event.config().user_reads());
-    let access = cpu.data().user_access();
-    access.update(cpu.pmu().hardware(), cpu.irqs(), cpu.occupied(), wanted);
+    let wanted = cpu.all_events().any(|event| event.config().user_reads);
+    let access = &cpu.data().user_access;
+    access.update(&cpu.pmu().hardware, cpu.irqs(), cpu.occupied(), wanted);
     for event in cpu.all_events() {
         event.with_state(|state| state.publish(event));
     }

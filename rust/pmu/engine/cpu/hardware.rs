@@ -13,17 +13,21 @@ pub trait CpuHardware: Hardware {
     /// Brings the PMU from any state to frozen, with every slot off and no overflow flagged.
     fn reset(&self, irqs: IrqsOff<'_>);
 
-    /// Lets overflows interrupt, or holds them back. They are flagged either way.
-    fn allow_interrupts(&self, irqs: IrqsOff<'_>, allow: bool);
+    /// Lets the overflows of `slots` interrupt, and no others. They are flagged either way.
+    fn allow_interrupts(&self, irqs: IrqsOff<'_>, slots: Slots);
+
+    /// Returns those of `slots` that have overflowed, and clears their flags. The flags of the
+    /// other slots may be a program's.
+    fn take_flags(&self, irqs: IrqsOff<'_>, slots: Slots) -> Slots;
 
     /// Clears a slot's overflow flag, then sets its counter.
     fn preset(&self, irqs: IrqsOff<'_>, slot: Slot, value: u32);
 
-    /// Clears a slot's overflow flag.
-    fn clear_overflow(&self, irqs: IrqsOff<'_>, slot: Slot);
+    /// Sets a running counter, and returns its value before. What it counts between the read and
+    /// the write is lost, so those must be as close together as they can be.
+    fn replace(&self, irqs: IrqsOff<'_>, slot: Slot, value: u32) -> u32;
 
-    /// Takes `events` off a running counter, and returns its value before. What it counts between
-    /// the read and the write is lost, so those must be as close together as they can be.
+    /// The same, but takes `events` off the counter.
     fn rewind(&self, irqs: IrqsOff<'_>, slot: Slot, events: u32) -> u32;
 
     /// Switches some programmed slots on and others off. For a PMU without a mode filter, ARM's

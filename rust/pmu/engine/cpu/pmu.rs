@@ -3,19 +3,18 @@
 //! Registers the counters of some CPUs.
 
 use super::{
-    engine::CpuEngine,
+    engine::{CpuEngine, PerCpu},
     filter,
     hardware::{CpuDescription, CpuHardware},
     routing::Routing,
-    self_test,
 };
 use crate::{
     api::{
         cpus, entry_hook,
         power::PowerNotifier,
         sample,
-        user_access::{self, Listener},
-        Features, Hotplug, Instance, Registration, Sysfs,
+        user_access::{self, Listener, UserAccessHandler},
+        Features, Hotplug, Instance, Registration,
     },
     engine::hardware::Identity,
 };
@@ -33,19 +32,40 @@ pub struct CpuPmu<H: CpuHardware> {
     _routing: Hotplug<Routing<H>>,
 }
 
-fn describe<H: CpuHardware>(engine: &CpuEngine<H>, sysfs: &mut Sysfs) -> Result {
-    let mode_filter = filter::name(engine.has_mode_filter());
-    let user_access = match engine.hardware().user_counters() {
+/// Tells sysfs and the log what the PMU can do, once its interrupts have been tested.
+fn describe<H: CpuHardware>(engine: &Instance<CpuEngine<H>>, identity: &mut Identity) -> Result {
+    let lacks_interrupt = |data: &PerCpu| data.online.get() && !data.has_interrupt.get();
+    let overflow = match engine.per_cpu().any(|(_, data)| lacks_interrupt(data)) {
+        true => "timer",
+        false if engine.shares_line => "shared-interrupt",
+        false => "interrupt",
+    };
+    let (device, cpus, sysfs) = (
+        engine.device(),
+        cpus::List(&engine.cpus),
+        &mut identity.sysfs,
+    );
+    dev_info!(
+        device,
+        "{:?} on CPUs {cpus}, overflow by {overflow}\n",
+        identity.name
+    );
+    if !engine.mode_filter && !entry_hook::AVAILABLE {
+        dev_info!(device, "{}\n", filter::NEEDS_HOOK);
+    }
+
+    let mode_filter = filter::name(engine.mode_filter);
+    let user_access = match engine.hardware.user_counters() {
         None => "0",
         Some(_) if user_access::PER_EVENT => "0 1 2",
         Some(_) => "0 2",
     };
-    sysfs.file("cpus", fmt!("{}", cpus::List(engine.cpus())))?;
-    if engine.hardware().user_counters().is_some() {
+    sysfs.file("cpus", fmt!("{cpus}"))?;
+    if engine.hardware.user_counters().is_some() {
         sysfs.format(&[("rdpmc", "config1:1")])?;
     }
     for (name, text) in [
-        ("overflow", engine.overflow().name()),
+        ("overflow", overflow),
         ("mode_filter", mode_filter),
         ("sample_delivery", sample::DELIVERY),
         ("sample_actions", sample::ACTIONS),
@@ -69,33 +89,21 @@ impl<H: CpuHardware> CpuPmu<H> {
         hardware: H,
         description: CpuDescription,
     ) -> Result<Self> {
-        let interrupts = self_test::working_interrupts(device, &hardware, &description.wiring)?;
-        let empty_interrupt =
-            self_test::time_interrupt(&hardware, &description.wiring, &interrupts)?;
-        let engine = CpuEngine::new(hardware, &description, &interrupts, empty_interrupt)?;
-        describe(&engine, &mut identity.sysfs)?;
-        dev_info!(
-            device,
-            "{:?} on CPUs {}, overflow by {}\n",
-            identity.name,
-            cpus::List(engine.cpus()),
-            engine.overflow().name()
-        );
-        if !engine.has_mode_filter() && !entry_hook::AVAILABLE {
-            dev_info!(device, "{}\n", filter::NEEDS_HOOK);
-        }
-
+        let engine = CpuEngine::new(hardware, &description)?;
         // SAFETY: All clones end up in the result, which the caller drops.
         let instance = unsafe { Instance::new(device, engine) }?;
         let power = PowerNotifier::new(instance.clone())?;
-        let user_counters = instance.hardware().user_counters();
+        let user_counters = instance.hardware.user_counters();
         let user_access = user_counters
             .map(|_| Listener::new(instance.clone()))
             .transpose()?;
         // This readies each CPU. It follows the notifiers, so no power-down or setting is missed.
-        let routing = Routing::new(&instance, &interrupts)?;
+        let routing = Routing::new(&instance, description.wiring.interrupts())?;
         // SAFETY: It ends up in the result, which the caller drops.
         let routing = unsafe { Hotplug::new(routing) }?;
+        // The sysctl may have been set for another PMU already.
+        CpuEngine::setting_changed(&instance);
+        describe(&instance, &mut identity)?;
         Ok(Self {
             _registration: identity.register(instance, Features::CPU)?,
             _user_access: user_access,

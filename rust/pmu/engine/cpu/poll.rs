@@ -1,56 +1,141 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A CPU's timer has expired: it ends a hold, and does what missing interrupts would have done.
+//! What a CPU's timer does: it stands in for interrupts that do not come, and for the tick.
+//!
+//! A counter whose overflow may not interrupt is looked at often enough that it cannot lap. Once
+//! the PMU has lost a sampling event's overflow, all such events are *polled*: the timer is set for
+//! when the next overflow is forecast. A run of real interrupts ends that.
 
 use super::{
-    engine::{CpuEngine, OverflowSource},
+    engine::CpuEngine,
     hardware::CpuHardware,
-    hold,
-    update::{self, Cause},
+    interrupt,
+    overflow::{self, Cause},
+    overload,
+    state::{CpuEvent, State},
 };
 use crate::{
-    api::Cpu,
-    engine::{common::Engine, polling},
+    api::{sample::Regs, Cpu},
+    engine::{
+        common::{now, Engine},
+        timer,
+    },
+    logic::{period::Origin, units::Nanos},
     slot::Slots,
 };
 
-/// Returns those of the slots that may lose an overflow whose counters are past one.
-fn past_overflow<H: CpuHardware>(cpu: Cpu<'_, CpuEngine<H>>) -> Slots {
-    cpu.all_events()
-        .filter(|event| cpu.pmu().unreliable().contains(event.slot()))
-        .filter(|&event| CpuEngine::value(event).past_overflow() >= 0)
-        .fold(Slots::NONE, |slots, event| {
-            slots.with(Slots::only(event.slot()))
-        })
+/// Half of a 32-bit counter's range lasts twice this at 2 GHz and two events a cycle.
+const LAP_WAIT: Nanos = Nanos::from_millis(250);
+
+/// The wait for a sampling event that the tick does not look at.
+const SAMPLING_WAIT: Nanos = Nanos::from_millis(10);
+
+/// How many overflows in a row must interrupt before events are no longer polled.
+const TRUSTED_AFTER: u32 = 32;
+
+/// Returns whether the event's overflows may fail to interrupt.
+#[inline(always)]
+fn is_unreliable<H: CpuHardware>(cpu: Cpu<'_, CpuEngine<H>>, event: CpuEvent<'_, H>) -> bool {
+    cpu.pmu().unreliable.contains(event.slot()) || !cpu.data().has_interrupt.get()
+}
+
+/// Returns how soon the timer must look at a running event, if at all.
+#[inline(always)]
+pub(super) fn wait<H: CpuHardware>(
+    cpu: Cpu<'_, CpuEngine<H>>,
+    event: CpuEvent<'_, H>,
+    state: &mut State,
+) -> Option<Nanos> {
+    let unreliable = is_unreliable(cpu, event);
+    if state.counter.period.is_none() {
+        return unreliable.then_some(LAP_WAIT);
+    }
+    if unreliable && (cpu.pmu().distrust.get() != 0 || !cpu.data().has_interrupt.get()) {
+        return Some(forecast(event, state));
+    }
+    // At each tick, the core stops and starts a group's leader if that has a frequency.
+    match (state.has_frequency(), event.is_leader()) {
+        (true, true) => unreliable.then_some(LAP_WAIT),
+        (true, false) => Some(SAMPLING_WAIT),
+        (false, _) => unreliable.then_some(SAMPLING_WAIT),
+    }
+}
+
+#[cold]
+fn forecast<H: CpuHardware>(event: CpuEvent<'_, H>, state: &mut State) -> Nanos {
+    state
+        .forecast
+        .wait(CpuEngine::value(event), now(event.irqs()))
+}
+
+/// Takes note of an overflow that has not interrupted.
+#[cold]
+pub(super) fn interrupt_lost<H: CpuHardware>(event: CpuEvent<'_, H>) {
+    if event.pmu().unreliable.contains(event.slot()) {
+        event.pmu().distrust.set(TRUSTED_AFTER);
+    }
+}
+
+/// Takes note of an overflow that has interrupted while events are polled.
+#[cold]
+pub(super) fn interrupt_came<H: CpuHardware>(
+    cpu: Cpu<'_, CpuEngine<H>>,
+    event: CpuEvent<'_, H>,
+    state: &mut State,
+) {
+    if is_unreliable(cpu, event) && state.counter.is_running() {
+        let distrust = &cpu.pmu().distrust;
+        distrust.set(distrust.get().saturating_sub(1));
+        if let Some(wait) = wait(cpu, event, state) {
+            cpu.data().timer.expire_within(cpu, wait);
+        }
+    }
+}
+
+/// Handles the event's overflow, if it has had one.
+fn look<H: CpuHardware>(cpu: Cpu<'_, CpuEngine<H>>, event: CpuEvent<'_, H>) -> Option<()> {
+    let irqs = cpu.irqs();
+    let value = CpuEngine::value(event);
+    let samples = event.with_state(|state| {
+        state.forecast.observe(value, now(irqs));
+        state
+            .counter
+            .is_running()
+            .then_some(state.counter.period.is_some())
+    })??;
+    let regs = Regs::interrupted(irqs).filter(|_| value.past_overflow() >= 0)?;
+    // The counter has been read first, or an overflow that came in between would seem lost.
+    if cpu
+        .pmu()
+        .hardware
+        .take_flags(irqs, Slots::only(event.slot()))
+        .is_empty()
+        && samples
+    {
+        interrupt_lost(event);
+    }
+    overload::charge(cpu, event, Cause::Timer, || {
+        overflow::handle(cpu, event, regs, Cause::Timer, Origin::Program)
+    });
+    Some(())
 }
 
 pub(super) fn timer_expired<H: CpuHardware>(cpu: Cpu<'_, CpuEngine<H>>) {
-    let (this, irqs) = (cpu.pmu(), cpu.irqs());
-    let has_interrupts = this.overflow() != OverflowSource::Timer;
-    cpu.data().timer().expired();
-    if cpu.data().hold().end() {
-        this.hardware().allow_interrupts(irqs, has_interrupts);
-    }
-
-    let pause = this.budgets().charge(irqs, || {
-        // The counters are read before the flags. Otherwise an overflow that came just after the
-        // flags were taken would seem lost.
-        let (overflowed, flagged) = match has_interrupts {
-            true => (past_overflow(cpu), this.hardware().take_overflows(irqs)),
-            false => (Slots::ALL, Slots::NONE),
-        };
-        let mut delivered = false;
-        polling::poll(cpu, cpu.occupied(), |event| {
-            let flagged = flagged.contains(event.slot());
-            if flagged || this.unreliable().contains(event.slot()) {
-                let lost = !flagged && overflowed.contains(event.slot());
-                delivered |= update::update_and_sample(event, Cause::Timer { lost });
+    cpu.data().timer.expired();
+    cpu.data().load.muted.set(Slots::NONE);
+    interrupt::update_enables(cpu);
+    timer::poll(cpu, cpu.occupied(), |event| {
+        if is_unreliable(cpu, event) {
+            look(cpu, event);
+        }
+        event.with_state(|state| {
+            if !state.counter.is_running() {
+                return None;
             }
-            event.with_state(|state| state.next_poll(event))?
-        });
-        hold::work(delivered)
+            if state.has_frequency() && !event.is_leader() {
+                state.restart(event);
+            }
+            wait(cpu, event, state)
+        })?
     });
-    if let Some(pause) = pause {
-        cpu.data().hold().begin(cpu, pause);
-    }
 }

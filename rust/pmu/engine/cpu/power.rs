@@ -2,21 +2,20 @@
 
 //! Carries events across a CPU's loss of power, and with it of the PMU's registers.
 
-use super::{
-    engine::{CpuEngine, OverflowSource},
-    hardware::CpuHardware,
-};
+use super::{engine::CpuEngine, hardware::CpuHardware};
 use crate::api::{
+    cpus,
+    platform::PowerReference,
     power::PowerHandler,
     user_access::{self, Setting, UserAccessHandler},
-    Cpu, Pmu,
+    Cpu, CpusLocked, Instance, Pmu,
 };
 
 impl<H: CpuHardware> PowerHandler for CpuEngine<H> {
     fn power_down(cpu: Cpu<'_, Self>) {
         cpu.data()
-            .user_access()
-            .close_and_save(cpu.pmu().hardware(), cpu.irqs());
+            .user_access
+            .close_and_save(&cpu.pmu().hardware, cpu.irqs());
         Self::disable(cpu);
         for event in cpu.all_events() {
             event.with_state(|state| state.suspend(event));
@@ -29,19 +28,16 @@ impl<H: CpuHardware> PowerHandler for CpuEngine<H> {
         if !this.covers(cpu.id()) {
             return;
         }
-        let online = cpu.data().is_online();
+        let online = cpu.data().online.get();
         let setting = if online {
             user_access::setting()
         } else {
             Setting::Off
         };
-        let interrupts =
-            online && this.overflow() != OverflowSource::Timer && !cpu.data().hold().is_held();
-        this.hardware().reset(irqs);
-        this.hardware().allow_interrupts(irqs, interrupts);
+        this.hardware.reset(irqs);
         cpu.data()
-            .user_access()
-            .restore(this.hardware(), irqs, setting);
+            .user_access
+            .restore(&this.hardware, irqs, setting);
         for event in cpu.all_events() {
             Self::add(cpu, event, true);
             event.with_state(|state| state.resume(event));
@@ -57,8 +53,17 @@ pub(super) fn restart<H: CpuHardware>(cpu: Cpu<'_, CpuEngine<H>>) {
 }
 
 impl<H: CpuHardware> UserAccessHandler for CpuEngine<H> {
-    /// A program that had access may have left anything in the registers.
-    fn setting_changed(cpu: Cpu<'_, Self>) {
-        restart(cpu);
+    fn setting_changed(this: &Instance<Self>) {
+        let mut kept = this.user_power.lock();
+        // A cycle counter that runs freely needs its power domain, as an event does.
+        let power = PowerReference::new(this.device()).ok();
+        CpusLocked::with(|| {
+            for id in cpus::online() {
+                // A program that had access may have left anything in the registers. The CPU
+                // stays online under the lock, so this cannot fail.
+                let _ = this.run_on(id, restart);
+            }
+        });
+        *kept = power.filter(|_| user_access::setting() == Setting::CycleCounter);
     }
 }

@@ -9,10 +9,9 @@ use crate::{
         common::Engine,
         groups,
         hardware::{Hardware, Request},
-        polling::{self, OpenEvents},
-        timer::Timer,
+        timer::{self, OpenEvents, Timer},
     },
-    logic::{counter::Counter, units::Nanos},
+    logic::units::{Nanos, Value},
     slot::{Slot, Slots},
 };
 use kernel::prelude::*;
@@ -42,7 +41,9 @@ enum Support {
 }
 
 pub(super) struct State {
-    counter: Counter,
+    running: bool,
+    /// The counter's value when the count was last brought up to date.
+    prev_count: Value,
     /// The move during which the event stopped, if it did and is yet to start again.
     stopped_in: Option<MoveId>,
     support: Support,
@@ -116,7 +117,8 @@ impl<H: UncoreHardware> Pmu for UncoreEngine<H> {
         event.move_to(this.owner.cpu().ok_or(ENODEV)?);
         this.open_events.opened();
         let state = State {
-            counter: Counter::new(None),
+            running: false,
+            prev_count: Value(0),
             stopped_in: None,
             support: Support::Assumed,
         };
@@ -159,22 +161,19 @@ impl<H: UncoreHardware> Pmu for UncoreEngine<H> {
 
     fn start(cpu: Cpu<'_, Self>, event: Event<'_, Self>) {
         event.with_state(|state| {
-            if cpu.pmu().is_moving(state) {
-                state.counter.start_from(state.counter.prev_count());
-            } else if !state.counter.is_running() {
-                state.counter.start_from(Self::value(event));
+            if !state.running && !cpu.pmu().is_moving(state) {
+                state.prev_count = Self::value(event);
             }
-            state.stopped_in = None;
+            (state.running, state.stopped_in) = (true, None);
         });
     }
 
     /// The counter runs on, for the sake of any sharers. What it counts goes to no one.
     fn stop(event: Event<'_, Self>) {
         let owner = &event.pmu().owner;
+        Self::read(event);
         event.with_state(|state| {
-            if state.counter.is_running() {
-                let value = Self::value(event);
-                event.add_to_count(state.counter.stop(value, H::COUNTER_BITS, || 0));
+            if core::mem::take(&mut state.running) {
                 state.stopped_in = owner
                     .current_move()
                     .filter(|_| owner.reserved().contains(event.slot()));
@@ -184,8 +183,10 @@ impl<H: UncoreHardware> Pmu for UncoreEngine<H> {
 
     fn read(event: Event<'_, Self>) {
         event.with_state(|state| {
-            if state.counter.is_running() {
-                event.add_to_count(state.counter.read(Self::value(event), H::COUNTER_BITS));
+            if state.running {
+                let value = Self::value(event);
+                event.add_to_count(value.since(state.prev_count, H::COUNTER_BITS));
+                state.prev_count = value;
             }
         });
     }
@@ -205,7 +206,7 @@ impl<H: UncoreHardware> Pmu for UncoreEngine<H> {
 
     fn timer(cpu: Cpu<'_, Self>) {
         cpu.data().expired();
-        polling::poll(cpu, cpu.occupied(), |event| {
+        timer::poll(cpu, cpu.occupied(), |event| {
             event.with_state(|state| {
                 if state.support == Support::Missing {
                     state.support = Support::Reported;

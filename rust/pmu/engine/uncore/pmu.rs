@@ -20,7 +20,7 @@ use kernel::{
 
 struct Migration<H: UncoreHardware> {
     instance: Arc<Instance<UncoreEngine<H>>>,
-    line: Option<Line<Instance<UncoreEngine<H>>>>,
+    line: Option<Line<UncoreEngine<H>>>,
 }
 
 impl<H: UncoreHardware> Migration<H> {

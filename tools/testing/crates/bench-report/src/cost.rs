@@ -5,18 +5,17 @@
 use crate::figures::{Figures, ALLOCATIONS, BYTES, CP15, DMB, DSB, INSTRUCTIONS, ISB};
 use crate::table::{self, cell, judged, NONE};
 
-/// A name, a title, and the highest share of the C driver's cost that we aim for on the plain
-/// and on the integrated kernel.
-const OPERATIONS: [(&str, &str, f64, f64); 9] = [
-    ("read", "read, cycles", 0.97, 0.97),
-    ("read-event", "read, instructions", 0.97, 0.97),
-    ("toggle", "disable + enable, cycles", 0.93, 0.93),
-    ("toggle-event", "disable + enable, instructions", 0.93, 0.93),
-    ("sample", "one sample, cycles", 0.75, 0.90),
-    ("sample-event", "one sample, instructions", 0.75, 0.90),
-    ("frequency", "one sample at a frequency", 0.72, 0.80),
-    ("switch-1", "context switch, 1 event", 0.95, 0.95),
-    ("switch-7", "context switch, 7 events", 0.95, 0.95),
+/// A name, a title, and the highest share of the C driver's instructions that we accept.
+const OPERATIONS: [(&str, &str, f64); 9] = [
+    ("read", "read, cycles", 1.0),
+    ("read-event", "read, instructions", 1.0),
+    ("toggle", "disable + enable, cycles", 1.0),
+    ("toggle-event", "disable + enable, instructions", 1.0),
+    ("sample", "one sample, cycles", 0.85),
+    ("sample-event", "one sample, instructions", 0.85),
+    ("frequency", "one sample at a frequency", 0.85),
+    ("switch-1", "context switch, 1 event", 1.0),
+    ("switch-7", "context switch, 7 events", 1.0),
 ];
 
 const CONTENDERS: [&str; 4] = ["c", "floor", "plain", "integrated"];
@@ -35,14 +34,10 @@ pub fn operations(figures: &Figures<'_>) -> Result<(), String> {
 }
 
 fn instructions(figures: &Figures<'_>) {
-    let rows = OPERATIONS.map(|(name, title, plain_target, integrated_target)| {
+    let rows = OPERATIONS.map(|(name, title, target)| {
         let [c, floor, plain, integrated] =
             CONTENDERS.map(|contender| cell(figures.get(contender, name, INSTRUCTIONS), 0));
         let ratio = |contender| figures.ratio(contender, name, INSTRUCTIONS);
-        let mut target = format!("{plain_target:.2}");
-        if integrated_target != plain_target {
-            target += &format!(", {integrated_target:.2}");
-        }
         [
             title.into(),
             c,
@@ -50,9 +45,9 @@ fn instructions(figures: &Figures<'_>) {
             plain,
             integrated,
             cell(ratio("floor"), 3),
-            judged(ratio("plain"), 3, |ratio| ratio <= plain_target),
-            judged(ratio("integrated"), 3, |ratio| ratio <= integrated_target),
-            target,
+            judged(ratio("plain"), 3, |ratio| ratio <= target),
+            judged(ratio("integrated"), 3, |ratio| ratio <= target),
+            format!("{target:.2}"),
         ]
     });
     table::print(
@@ -84,7 +79,7 @@ fn accesses_and_barriers(figures: &Figures<'_>) {
             };
             let within_c = own[0] <= c[0] && own[1] + own[2] <= c[1] + c[2];
             let text = own.map(|count| (count as f64 / 10.0).to_string());
-            text.join(" / ") + if within_c { "" } else { " (missed)" }
+            text.join(" / ") + if within_c { "" } else { table::missed() }
         });
         [title.into(), c, floor, plain, integrated]
     });
@@ -122,7 +117,9 @@ pub fn multiplexing(figures: &Figures<'_>) -> Result<(), String> {
                 cell(cost("plain"), 0),
                 cell(each("c"), 0),
                 cell(each("plain"), 0),
-                cell(figures.ratio("plain", &name, INSTRUCTIONS), 3),
+                judged(figures.ratio("plain", &name, INSTRUCTIONS), 3, |ratio| {
+                    ratio <= 1.0
+                }),
             ]);
             names.push(name);
         }

@@ -5,24 +5,29 @@
 
 mod cost;
 mod figures;
+mod profile;
 mod rate;
 mod table;
 
 use figures::Figures;
-use std::{env, io, process::ExitCode};
+use std::{env, io, process::ExitCode, sync::atomic::Ordering::Relaxed};
 
 fn report() -> Result<(), String> {
     let input = io::read_to_string(io::stdin()).map_err(|error| error.to_string())?;
     let figures = Figures::parse(&input)?;
     match env::args_os().nth(1).unwrap_or_default().to_str() {
+        Some("profile") => profile::table(&figures),
         Some("cost") => cost::operations(&figures)?,
         Some("multiplexing") => cost::multiplexing(&figures)?,
         Some("entry-hook") => cost::entry_hook(&figures),
         Some("rate") => rate::table(&figures),
         Some("plot") => rate::plot(&figures),
-        _ => return Err("choose from: cost multiplexing entry-hook rate plot".into()),
+        _ => return Err("choose from: profile cost multiplexing entry-hook rate plot".into()),
     }
-    Ok(())
+    match table::MISSED.load(Relaxed) {
+        true => Err("a target has been missed".into()),
+        false => Ok(()),
+    }
 }
 
 fn main() -> ExitCode {

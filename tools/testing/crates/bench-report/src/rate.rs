@@ -16,7 +16,13 @@ const PATTERNS: [(&str, &str); 4] = [
 pub fn table(figures: &Figures<'_>) {
     let mut cases = Vec::new();
     for hertz in [10, 100, 1000, 4000] {
-        cases.push((format!("busy@{hertz}"), "busy", hertz, 2));
+        // At F = 10 the run has 50 samples, and its edges can add or take one and a half.
+        cases.push((
+            format!("busy@{hertz}"),
+            "busy",
+            hertz,
+            if hertz == 10 { 3 } else { 2 },
+        ));
     }
     cases.push(("short".into(), "busy for 50 ms", 1000, 5));
     for (pattern, title) in &PATTERNS[1..] {
@@ -32,7 +38,7 @@ pub fn table(figures: &Figures<'_>) {
     }
 
     let rows = cases.into_iter().map(|(name, title, hertz, percent)| {
-        // In thousandths, as printed: one sample in 50 is 2% exactly.
+        // In thousandths, as printed.
         let close = |ratio: f64| ((ratio - 1.0).abs() * 1e3).round() <= f64::from(percent * 10);
         [
             title.into(),
@@ -51,13 +57,13 @@ pub fn table(figures: &Figures<'_>) {
 fn idle_table(figures: &Figures<'_>) {
     let rows = [1000, 4000].map(|hertz| {
         let figure = |contender| figures.get(contender, &format!("idle@{hertz}"), 0);
-        let dense = |ratio| figure("c").is_none_or(|c| ratio >= c);
+        let dense = |ratio| (figure("c").unwrap_or(0.0)..=2.0).contains(&ratio);
         [
             format!("F = {hertz}"),
             cell(figure("c"), 3),
             judged(figure("plain"), 3, dense),
             judged(figure("integrated"), 3, dense),
-            "at least C".into(),
+            "from C's to 2".into(),
         ]
     });
     let heading = "Idle CPU: samples / (F x busy time)";

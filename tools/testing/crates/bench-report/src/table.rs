@@ -2,6 +2,11 @@
 
 //! Tables in reStructuredText, which read well in a terminal too.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// Whether any figure has missed its target.
+pub static MISSED: AtomicBool = AtomicBool::new(false);
+
 /// Stands for a figure that was not measured.
 pub const NONE: &str = "n/a";
 
@@ -13,9 +18,15 @@ pub fn cell(figure: Option<f64>, decimals: usize) -> String {
 /// A figure, marked if it fails its target.
 pub fn judged(figure: Option<f64>, decimals: usize, passes: impl Fn(f64) -> bool) -> String {
     match figure {
-        Some(value) if !passes(value) => cell(figure, decimals) + " (missed)",
+        Some(value) if !passes(value) => cell(figure, decimals) + missed(),
         _ => cell(figure, decimals),
     }
+}
+
+/// Returns the mark of a figure that fails its target, and has the benchmark fail.
+pub fn missed() -> &'static str {
+    MISSED.store(true, Relaxed);
+    " (missed)"
 }
 
 /// Prints a table and the empty line that ends it.

@@ -9,7 +9,7 @@ use meter::Meter;
 use operations::{open, read, rotation, sample, switch, system_call, toggle};
 use perf_event::system::{self, Sysctl};
 use perf_event::{flag, hardware, Attr, Target};
-use sample_rate::{harsh, Pattern};
+use sample_rate::{harsh, profiles::Workload, Pattern};
 use std::{env, io, process::ExitCode, time::Duration};
 
 /// Both make 10,000 samples a second at `ICOUNT=2`.
@@ -83,6 +83,20 @@ fn entry_hook(meter: &mut Meter) -> io::Result<()> {
         ("seven", seven_events().into_iter().map(user).collect()),
     ] {
         println!("entry-{name} {}", system_call(meter, &events)?);
+    }
+    Ok(())
+}
+
+/// Prints the true share of the last loop of each hard case, its share of the profile, and how far
+/// chance moves that, in percent.
+fn profiles() -> io::Result<()> {
+    let _governor = Sysctl::set("kernel/perf_cpu_time_max_percent", 0)?;
+    for (name, mut workload) in Workload::hard_cases() {
+        workload.length *= 3;
+        let share = workload.run()?.pop().expect("a workload has loops");
+        let [truth, found, deviation] =
+            [share.truth, share.found, share.deviation].map(|share| 100.0 * share);
+        println!("{name} {truth:.3} {found:.3} {deviation:.3}");
     }
     Ok(())
 }
@@ -161,11 +175,13 @@ fn main() -> ExitCode {
         Some("multiplexing") => metered(multiplexing),
         Some("entry") => metered(kernel_entry),
         Some("entry-hook") => metered(entry_hook),
+        Some("profile") => profiles(),
         Some("rate") => rates(),
         Some("harsh-rate") => harsh_rates(),
         Some("coarse-rate") => coarse_clock_rate(),
         _ => Err(io::Error::other(
-            "choose from: cost floor multiplexing entry entry-hook rate harsh-rate coarse-rate",
+            "choose from: cost floor multiplexing entry entry-hook profile rate harsh-rate \
+             coarse-rate",
         )),
     };
     if let Err(error) = result {

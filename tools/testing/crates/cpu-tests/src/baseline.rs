@@ -15,25 +15,33 @@ pub const TESTS: &[Test] = &[
     ("baseline/supported-events", supported_events),
 ];
 
+/// Returns the figure that the baseline has printed under `name`, if there is a baseline.
+pub fn figure(name: &str) -> Result<Option<f64>> {
+    let Some(path) = env::var_os("BASELINE") else {
+        return Ok(None);
+    };
+    let (baseline, label) = (fs::read_to_string(path)?, format!("# {name}: "));
+    let text = baseline.lines().find_map(|line| line.strip_prefix(&label));
+    let missing = || Stop::Fail(format!("the baseline has no figure for {name}"));
+    Ok(Some(text.ok_or_else(missing)?.parse()?))
+}
+
 /// Prints the figures, and compares each with the baseline's if there is one.
 pub fn compare(figures: &[(String, f64)], agree: fn(found: f64, baseline: f64) -> bool) -> Result {
-    let path = env::var_os("BASELINE");
-    let baseline = path.map(fs::read_to_string).transpose()?;
     each(figures, |(name, found)| {
-        let label = format!("# {name}: ");
-        let Some(baseline) = &baseline else {
-            println!("{label}{found}");
+        let Some(expected) = figure(name)? else {
+            println!("# {name}: {found}");
             return Ok(());
         };
-        let text = baseline.lines().find_map(|line| line.strip_prefix(&label));
-        let missing = || Stop::Fail(format!("the baseline has no figure for {name}"));
-        let expected = text.ok_or_else(missing)?.parse()?;
         if *found != expected {
-            println!("{label}{found}, baseline {expected}");
+            println!("# {name}: {found}, baseline {expected}");
         }
         check(agree(*found, expected), format_args!("{name} differs"))
     })?;
-    require(baseline.is_some(), "BASELINE, from the other driver")
+    require(
+        env::var_os("BASELINE").is_some(),
+        "BASELINE, from the other driver",
+    )
 }
 
 /// `branches` is left out: it differs on purpose.

@@ -15,6 +15,7 @@ use workloads::SPIN;
 pub const TESTS: &[Test] = &[
     ("faults/interrupt-is-reported", interrupt_is_reported),
     ("faults/overflow-sampling-carries-on", sampling_carries_on),
+    ("faults/short-tasks-are-sampled", short_tasks_are_sampled),
     ("faults/overflow-found-in-idle", overflow_found_in_idle),
     ("faults/gated-is-reported", gated_is_reported),
     ("faults/gated-events-are-refused", gated_events_are_refused),
@@ -50,6 +51,25 @@ fn sampling_carries_on() -> Result {
     )?;
     let ratio = profile.weight() / profile.reading.count as f64;
     within("periods / count", ratio, 1.0, 5.0)
+}
+
+/// Each task ends before it could learn for itself that overflows are being lost.
+fn short_tasks_are_sampled() -> Result {
+    const PERIOD: u64 = 100_003;
+    board::need_sampled_events()?;
+    system::pin_to(0)?;
+    // An event that is not inherited keeps the core from lending the parent's to a child.
+    let _own = cycles().open(Target::ThisThread)?;
+    let attr = instructions().period(PERIOD).with(flag::INHERIT);
+    let event = attr.open(Target::ThisThreadOn(0))?;
+    let mut ring = event.map(8)?;
+    for _ in 0..60 {
+        std::thread::spawn(|| spin(450_000))
+            .join()
+            .expect("the loop does not panic");
+    }
+    let due = (event.count()? / PERIOD) as f64;
+    within("samples", ring.samples()?.len() as f64, due, 15.0)
 }
 
 /// A timer that finds an overflow in the idle task has no user code to report.

@@ -12,6 +12,7 @@ use workloads::SPIN;
 pub const TESTS: &[Test] = &[
     ("groups/read-together", read_together),
     ("groups/cycles-twice", cycles_twice),
+    ("groups/second-cycles-starves-nothing", starves_nothing),
     ("groups/largest", largest),
     ("groups/too-large", too_large),
     ("groups/overfilled-forks", overfilled_forks),
@@ -57,6 +58,27 @@ fn cycles_twice() -> Result {
     let first = during(&leader, || spin(WORK))?.count as f64;
     at_least("cycles", first, f64::from(WORK) / 3.0)?;
     within("the second count", twin.count()? as f64, first, 0.1)
+}
+
+/// Two users count cycles on the whole CPU, and a task's group needs every event counter.
+fn starves_nothing() -> Result {
+    let counters = board::need_event_counters()?;
+    let watchers = [
+        cycles().open(Target::Cpu(0))?,
+        cycles().open(Target::Cpu(0))?,
+    ];
+    let leader = open(instructions())?;
+    let _members = join(&leader, distinct_events().take(counters - 1))?;
+    let reading = during(&leader, || spin(WORK))?;
+    let share = reading.time_running as f64 / reading.time_enabled as f64;
+    within("the group's share of the time", share, 1.0, 1.0)?;
+    let scaled = |event: &Event| event.read().map(|reading| reading.scaled());
+    within(
+        "the second count",
+        scaled(&watchers[1])?,
+        scaled(&watchers[0])?,
+        5.0,
+    )
 }
 
 /// Cycles and one event for each event counter, whichever comes first.

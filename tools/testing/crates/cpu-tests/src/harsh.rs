@@ -4,13 +4,15 @@
 
 use crate::measure::*;
 use crate::{baseline, board};
+use perf_event::{system, Target};
 use sample_rate::harsh::{self, CLOCK_SPEED};
-use std::{fs, time::Duration};
+use std::{fs, thread, time::Duration};
 use tap::{require, within, Result, Test};
 
 pub const TESTS: &[Test] = &[
     ("harsh/after-first-tenth", after_first_tenth),
     ("harsh/idle-density", idle_density),
+    ("harsh/idle-limit", idle_limit),
     ("harsh/idle-rising-rate", idle_rising_rate),
     ("harsh/idle-profile", idle_profile),
     ("harsh/clock-speed-steps", clock_speed_steps),
@@ -32,14 +34,44 @@ fn after_first_tenth() -> Result {
     })
 }
 
-/// The busy time is sampled at least as densely as by the driver in `BASELINE`.
+/// The busy time is sampled at least as densely as asked, and as by the driver in `BASELINE`.
+/// Bursts of a few intervals throw the C driver's controller far off, and it is no measure there.
 fn idle_density() -> Result {
     let mut figures = Vec::new();
     for (burst, count) in BURSTS {
         let name = format!("samples for each second of bursts of {burst:?}");
-        figures.push((name, harsh::idle_cpu(4000, burst, count)?.density.round()));
+        let density = harsh::idle_cpu(4000, burst, count)?.density.round();
+        at_least("density", density, 4000.0)?;
+        at_most("density", density, 2.0 * 4000.0 + 1.0 / burst.as_secs_f64())?;
+        figures.extend((burst >= millis(5)).then_some((name, density)));
     }
     baseline::compare(&figures, |found, baseline| found >= baseline)
+}
+
+/// A mostly idle CPU gives at most 2 F samples for each busy second, and one for each wake-up.
+fn idle_limit() -> Result {
+    const HERTZ: f64 = 4000.0;
+    let nanos_per_instruction = board::cycles_per_instruction()?;
+    system::pin_to(0)?;
+    each(
+        [(600, 1000), (60_000, 200), (600_000, 40)],
+        |(work, wake_ups)| {
+            let busy = instructions().open(Target::Cpu(0))?;
+            let event = cycles().frequency(HERTZ as u64).open(Target::Cpu(0))?;
+            let mut ring = event.map(RING_PAGES)?;
+            for _ in 0..wake_ups {
+                spin(work);
+                thread::sleep(millis(10));
+            }
+            let due = HERTZ * busy.count()? as f64 * nanos_per_instruction / 1e9;
+            let (what, found) = (
+                format!("samples of jobs of {work}"),
+                ring.samples()?.len() as f64,
+            );
+            at_least(&what, found, due / 2.0)?;
+            at_most(&what, found, 2.0 * due + f64::from(wake_ups))
+        },
+    )
 }
 
 fn idle_rising_rate() -> Result {

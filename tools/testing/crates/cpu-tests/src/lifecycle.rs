@@ -78,7 +78,7 @@ pub fn succeeds(program: &str, arguments: &[&str]) -> io::Result<bool> {
         .success())
 }
 
-fn unload_and_load() -> Result {
+pub fn unload_and_load() -> Result {
     check(succeeds("unload-drivers", &[])?, "rmmod failed")?;
     let (left, opened) = (board::pmus()?, open(cycles()));
     check(succeeds("load-drivers", &[])?, "insmod failed")?;

@@ -4,7 +4,7 @@
 
 use crate::board::{self, code};
 use crate::measure::*;
-use perf_event::{sample, Attr};
+use perf_event::{flag, sample, Attr};
 use tap::{check, within, Result, Test};
 use workloads::SPIN;
 
@@ -24,11 +24,20 @@ fn both_modes(attr: Attr) -> [(&'static str, Attr); 2] {
     ]
 }
 
+/// Fixed periods add up to the event's count. At a frequency the interrupts are billed to no code,
+/// so the periods add up to what the work counts when it is not sampled. A timer that stands in for
+/// the interrupt cannot tell all of its own events from the program's, and gives a sum in between.
 fn periods_add_up(work: impl Fn()) -> Result {
     each(sampled_kinds(), |(name, attr)| {
+        let unsampled = count(attr, &work)?;
         each(both_modes(attr), |(mode, attr)| {
             let profile = Profile::of(attr, &work)?;
-            let count = profile.reading.count as f64;
+            let counted = profile.reading.count as f64;
+            let count = match (attr.flags & flag::FREQ, board::lacks_interrupt()) {
+                (0, _) => counted,
+                (_, false) => unsampled,
+                (_, true) => profile.weight().max(unsampled).min(counted),
+            };
             let longest = profile.samples.iter().map(|sample| sample.period).max();
             // One long period must not excuse much.
             let one_period = (100.0 * longest.unwrap_or(0) as f64 / count).min(2.0);
@@ -39,7 +48,7 @@ fn periods_add_up(work: impl Fn()) -> Result {
 }
 
 fn busy() -> Result {
-    periods_add_up(|| _ = SPIN.run_for(millis(300)))
+    periods_add_up(|| spin(150_000_000))
 }
 
 fn ping_pong() -> Result {

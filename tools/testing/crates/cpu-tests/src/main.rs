@@ -9,6 +9,8 @@ mod baseline;
 mod board;
 mod cores;
 mod counting;
+mod estimates;
+mod fairness;
 mod faults;
 mod groups;
 mod harsh;
@@ -16,6 +18,7 @@ mod lifecycle;
 mod lossless;
 mod measure;
 mod modes;
+mod others;
 mod perf_tool;
 mod power;
 mod prediction;
@@ -50,13 +53,16 @@ fn main() -> ExitCode {
         small_periods::TESTS,
         rate::TESTS,
         profile::TESTS,
+        fairness::TESTS,
         harsh::TESTS,
         lossless::TESTS,
         modes::TESTS,
+        estimates::TESTS,
         cores::TESTS,
         faults::TESTS,
         wiring::TESTS,
         power::TESTS,
+        others::TESTS,
         secure::TESTS,
         prediction::TESTS,
         perf_tool::TESTS,

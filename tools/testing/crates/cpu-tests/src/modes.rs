@@ -249,7 +249,7 @@ fn hide_the_kernel() -> Result {
 /// A sampling event can be read too, and with a long period it is a plain counter.
 fn count_hides_the_kernel() -> Result {
     let (user, kernel) = true_cycles()?;
-    let rarely = cycles().period(1 << 40).with(USER_ONLY);
+    let rarely = cycles().period(1 << 30).with(USER_ONLY);
     let found = unprivileged(|| Ok(count(rarely, || time_in_kernel(ROUNDS))?))?;
     at_most("share of kernel time in the count", found / kernel, 0.02)?;
 

@@ -4,7 +4,8 @@
 
 use crate::board::{self, lab_has};
 use crate::measure::*;
-use perf_event::{flag, system, Target};
+use crate::user_reads;
+use perf_event::{flag, registers::PMCCNTR, system, Target};
 use std::{fs, io, process::Command, thread};
 use tap::{check, require, within, Result, Test};
 
@@ -80,15 +81,31 @@ fn nested_notifications(exits: u32) -> Result {
     })
 }
 
-/// The kernel holds a parent awake during a probe. After that, the driver has to.
+/// The kernel holds a parent awake during a probe. After that the driver has to, but only while
+/// something uses the counters.
 fn parent_is_held() -> Result {
     const STATUS: &str = "/sys/devices/platform/debug-bus/power/runtime_status";
     require(lab_has("FAULT", "unclocked"), "the lab's gated parent")?;
-    thread::sleep(millis(1000));
+    let parent_is = |expected: &str, when: &str| {
+        thread::sleep(millis(1000));
+        let found = system::read_line(STATUS)?;
+        check(
+            found == expected,
+            format_args!("the parent is {found} {when}"),
+        )
+    };
+    parent_is("suspended", "before the first event")?;
     each(system::online_cpus()?, check_cpu)?;
-    run("unload-drivers; sleep 1")?;
-    let status = system::read_line(STATUS);
-    run("load-drivers; sleep 1")?;
-    check(status? == "suspended", "the reference outlived the driver")?;
+    parent_is("suspended", "after the last event")?;
+
+    let access = user_reads::access(2)?;
+    parent_is("active", "while user mode has the cycle counter")?;
+    let before = PMCCNTR.read();
+    check(PMCCNTR.read() != before, "the cycle counter stands still")?;
+    drop(access);
+    parent_is("suspended", "after user mode has given it back")?;
+
+    run("unload-drivers; load-drivers")?;
+    parent_is("suspended", "after a reload")?;
     check_cpu(0)
 }

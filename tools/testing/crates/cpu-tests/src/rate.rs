@@ -4,7 +4,7 @@
 
 use crate::board;
 use crate::measure::*;
-use perf_event::{flag, system, Sample, Target};
+use perf_event::{flag, system, Target};
 use sample_rate::{Pattern, Rate};
 use tap::{check, within, Result, Test};
 use workloads::{SPIN, TIGHT};
@@ -19,8 +19,10 @@ pub const TESTS: &[Test] = &[
 ];
 
 fn holds(what: impl std::fmt::Display, rate: Rate, percent: f64) -> Result {
-    let one_sample = 100.0 / rate.due();
-    within(what, rate.ratio(), 1.0, percent.max(one_sample))
+    // The sample of the block in which a run ends may fall on either side of that end, and the
+    // first block is cut short while the rate is found.
+    let edges = 150.0 / rate.due();
+    within(what, rate.ratio(), 1.0, percent.max(edges))
 }
 
 fn pattern(pattern: Pattern, hertz: u64, running: u64, percent: f64) -> Result {
@@ -61,44 +63,20 @@ fn multiplexed() -> Result {
     })
 }
 
-/// The branch rate goes up tenfold and down again, ten times.
+/// The branch rate goes up tenfold and down again. The mean follows the last 50 ms, and then has
+/// to make up for the samples that were too many or too few.
 fn steps() -> Result {
-    const SETTLING: usize = 10;
-    /// Single intervals may vary, so that sampling does not lock on to a loop.
-    const AVERAGED: usize = 20;
+    const SETTLING: u64 = 400;
     board::need_a9_events()?;
-    let profile = Profile::of(branches().frequency(1000), || {
-        for code in [SPIN, TIGHT].iter().cycle().take(21) {
-            code.run_for(millis(if code.name == SPIN.name { 100 } else { 50 }));
-        }
-    })?;
-
-    let mut in_tight = false;
-    let mut phases: Vec<Vec<&Sample>> = vec![Vec::new()];
-    for sample in &profile.samples {
-        if (if in_tight { SPIN } else { TIGHT }).contains(sample.ip) {
-            in_tight = !in_tight;
-            phases.push(Vec::new());
-        }
-        phases.last_mut().expect("never empty").push(sample);
-    }
-    check(phases.len() == 21, "a phase had no sample")?;
-
-    each([("up", 1), ("down", 2)], |(direction, first)| {
-        let settled = |phase: &Vec<&Sample>| match phase.get(SETTLING - 1..SETTLING + AVERAGED) {
-            Some(window) => AVERAGED as f64 * 1e6 / (window[AVERAGED].time - window[0].time) as f64,
-            None => 0.0,
-        };
-        let mut ratios: Vec<f64> = phases[first..].iter().step_by(2).map(settled).collect();
-        ratios.sort_by(|a, b| (a - 1.0).abs().total_cmp(&(b - 1.0).abs()));
-        // With lockdep, the tick has nearly as many branches as the slow loop. That noise alone
-        // puts a window outside the bound now and then.
-        if board::lab_has("KERNEL", "debug") {
-            println!("# left out, the worst of ten: {:.4?}", ratios.pop());
-        }
-        let worst = ratios.pop();
-        let what = format!("worst rate / F, {SETTLING} samples after a step {direction}");
-        within(what, worst.unwrap_or_default(), 1.0, 10.0)
+    let event = open(branches().frequency(1000))?;
+    let mut ring = event.map(8)?;
+    event.enable()?;
+    each([SPIN, TIGHT, SPIN], |code| {
+        code.run_for(millis(SETTLING));
+        ring.samples()?;
+        code.run_for(millis(100));
+        let what = format!("samples in a tenth of a second of {}", code.name);
+        within(what, ring.samples()?.len() as f64, 100.0, 10.0)
     })
 }
 

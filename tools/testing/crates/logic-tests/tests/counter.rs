@@ -1,202 +1,216 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! `Counter` against a simulated counter that runs on between a read and a write, wraps, skids
-//! and loses overflows.
+//! Counts and fixed periods, the timer's forecast, and the latency of interrupts.
 
-use crate::{
-    logic::{
-        counter::{Counter, Reading, Write},
-        period::Period,
-        units::Value,
-    },
-    random::{cases, Random},
+use crate::logic::{
+    counter::{Counter, Register},
+    forecast::{Forecast, MAX_WAIT, MIN_WAIT},
+    frequency::Frequency,
+    latency::Latency,
+    period::{Period, Rule},
+    units::{Clocks, Timestamp, Value},
 };
+use crate::random::cases;
+use crate::simulation::{Hardware, Sampling, Workload};
 use tap::{check, Result, Test};
 
 pub const TESTS: &[Test] = &[
-    ("counter/counts-add-up", || {
-        cases(500, |random| check_run(None, random))
-    }),
-    ("counter/samples-add-up", || {
-        cases(3000, |random| {
-            check_run(Some(random.magnitude(1.0, 1e11) as u64), random)
-        })
-    }),
+    ("counter/samples-fall-on-multiples", multiples),
+    ("counter/sampling-loses-no-event", loses_no_event),
     ("counter/any-width", any_width),
-    ("counter/survives-tampering", survives_tampering),
+    ("counter/extreme-input", extreme_input),
+    ("counter/estimate-with-signals", estimate_with_signals),
+    ("latency/held-up", held_up),
+    ("forecast/just-after-the-overflow", forecast),
 ];
 
-/// The hardware, and the truth about it.
-#[derive(Default)]
-struct Hardware {
-    value: u32,
-    flag: bool,
-    /// The most events that come between two accesses.
-    pace: u64,
-    loses_overflows: bool,
-    /// All events since the first start, but for those while the event was stopped.
-    events: u64,
-    /// Of those, the ones that a write has overwritten before any read saw them.
-    overwritten: u64,
-    unread: u64,
-}
-
-impl Hardware {
-    fn count(&mut self, events: u64) {
-        self.flag |= u64::from(self.value) + events > u32::MAX.into() && !self.loses_overflows;
-        self.value = self.value.wrapping_add(events as u32);
-        self.events += events;
-        self.unread += events;
-    }
-
-    fn read(&mut self, random: &mut Random) -> Value {
-        self.count(random.below(self.pace + 1));
-        self.unread = 0;
-        Value(self.value.into())
-    }
-
-    fn write(&mut self, write: Write, random: &mut Random) -> Option<Reading> {
-        self.flag &= matches!(write, Write::Rewind(_));
-        let (before, value) = match write {
-            Write::Rewind(by) | Write::ClearAndRewind(by) => {
-                let before = self.read(random);
-                (Some(before), before.minus(by))
+/// Reads, stops and late interrupts move neither the count nor the samples.
+fn multiples() -> Result {
+    cases(1000, |random| {
+        let length = random.magnitude(1e4, 1e11) as u64;
+        let period = (random.below(4) != 0).then(|| Period::new(Rule::Fixed(length), false, 0));
+        let (hardware, mut counter) = (Hardware::default(), Counter::new(period));
+        let (mut truth, mut count, mut samples) = (0, 0, 0);
+        counter.start(&hardware);
+        for _ in 0..300 {
+            let (left, late) = (hardware.left() as u64, random.below(2000));
+            let events = if random.below(2) == 0 {
+                left + late
+            } else {
+                random.below(left)
+            };
+            hardware.count(events as f64);
+            truth += events;
+            if random.below(3) == 0 {
+                count += counter.read(hardware.read());
             }
-            Write::Set(value) => (None, value),
-        };
-        self.count(random.below(self.pace.min(2) + 1));
-        self.overwritten += std::mem::take(&mut self.unread);
-        self.value = value.0 as u32;
-        Some(Reading::Written(write, before?))
-    }
-}
-
-/// What the user would see.
-#[derive(Default)]
-struct Totals {
-    count: u64,
-    weights: u64,
-}
-
-impl Totals {
-    /// Does what the engine does about a reading.
-    fn look(
-        &mut self,
-        counter: &mut Counter,
-        hardware: &mut Hardware,
-        first: Reading,
-        random: &mut Random,
-    ) -> Result {
-        let mut reading = Some(first);
-        for _ in 0..3 {
-            let Some(current) = reading else { break };
-            let answer = counter.update(current, || 0);
-            self.count += answer.events;
-            self.weights += answer.weight + answer.late_events;
-            reading = answer.write.and_then(|write| hardware.write(write, random));
-        }
-        check(reading.is_none(), "the third answer still wants a reading")
-    }
-}
-
-fn check_run(length: Option<u64>, random: &mut Random) -> Result {
-    let mut counter = Counter::new(length.map(Period::fixed));
-    let mut hardware = Hardware {
-        value: counter.start(|| 0).0 as u32,
-        pace: random.magnitude(1.0, 1000.0) as u64 - 1,
-        ..Hardware::default()
-    };
-    let mut totals = Totals::default();
-    for _ in 0..200 {
-        // The look comes before the overflow, or a skid after it.
-        let left = u64::from((hardware.value as i32).min(0).unsigned_abs());
-        hardware.loses_overflows = random.below(4) == 0;
-        hardware.count(match random.below(2) {
-            0 => random.below(left + 1),
-            _ => left + random.magnitude(1.0, 5e8) as u64 - 1,
-        });
-        match random.below(4) {
-            0 => totals.count += counter.read(hardware.read(random), 32),
-            1 => {
-                totals.count += counter.stop(hardware.read(random), 32, || 0);
-                (hardware.value, hardware.flag) = (counter.start(|| 0).0 as u32, false);
+            if hardware.flag.take() {
+                let (events, weight) =
+                    counter.overflow((random.below(2) == 0).then(|| hardware.read()));
+                check([0, length].contains(&weight), "a weight is not the period")?;
+                samples += weight / length;
+                count += events + counter.reload(&hardware, weight != 0);
+            } else if random.below(2) == 0 {
+                count += counter.stop(&hardware);
+                hardware.count(random.below(1 << 20) as f64);
+                counter.start(&hardware);
             }
-            _ => {}
+            let due = period.map_or(0, |_| truth / length);
+            check(samples == due, format_args!("{samples} samples for {due}"))?;
         }
-        let reading = match std::mem::take(&mut hardware.flag) && random.below(4) != 0 {
-            true => Reading::Overflow,
-            false => Reading::Value(hardware.read(random)),
-        };
-        let overflowed = hardware.value as i32 >= 0;
-        totals.look(&mut counter, &mut hardware, reading, random)?;
+        count += counter.stop(&hardware);
+        check(count == truth, format_args!("counted {count} of {truth}"))
+    })
+}
 
-        let seen = hardware.events - hardware.overwritten;
+fn loses_no_event() -> Result {
+    cases(100, |random| {
+        let figure = random.magnitude(1.0, 1e5) as u64;
+        let sampling =
+            [Sampling::Period(figure), Sampling::Frequency(figure)][random.below(2) as usize];
+        let run = Workload {
+            length_ns: 5e7,
+            ..Workload::steady(sampling)
+        }
+        .run(random);
+        let (count, truth) = (run.count, run.true_count);
         check(
-            totals.count == seen,
-            format!("a count of {} for {seen}", totals.count),
-        )?;
-        check(
-            (hardware.value as i32) < 0,
-            "the counter is left past its overflow",
-        )?;
-        // Without an overflow, a period that ran out before a stop still waits for its event.
-        let due = length.map_or(0, |length| seen / length * length);
-        check(
-            totals.weights == due || (!overflowed && totals.weights < due),
-            format!(
-                "weights of {} for {seen} events at a period of {length:?}",
-                totals.weights
-            ),
-        )?;
-    }
-    // Only the two instructions of a write lose events, unless the period is too short to set.
-    let is_short = length.is_some_and(|length| length <= 1_000_000 * hardware.pace);
-    check(
-        is_short || hardware.overwritten <= 200 * 4,
-        "too many events are lost",
-    )
+            (count as f64 - truth).abs() < 5.0,
+            format_args!("counted {count} of {truth}"),
+        )
+    })
 }
 
 fn any_width() -> Result {
     cases(1000, |random| {
         let bits = 1 + random.below(64) as u32;
-        let range = 1u128 << bits;
-        let start = u128::from(random.next());
-        let (mut counter, mut truth, mut counted) = (Counter::new(None), start, 0);
-        counter.start_from(Value((start % range) as u64));
-        for _ in 0..100 {
-            truth += u128::from(random.next()) % range;
-            counted += u128::from(counter.read(Value((truth % range) as u64), bits));
-        }
-        check(counted == truth - start, format!("{bits} bits"))
+        let mask = u64::MAX >> (64 - bits);
+        let (earlier, events) = (random.next() & mask, random.next() & mask);
+        let found = Value(earlier.wrapping_add(events) & mask).since(Value(earlier), bits);
+        check(
+            found == events,
+            format_args!("{found} for {events} in {bits} bits"),
+        )
     })
 }
 
-/// A program with access can put any value in a counter. These tests have overflow checks.
-fn survives_tampering() -> Result {
-    cases(2000, |random| {
-        let any = random.next() >> random.below(64);
-        let periods = [
-            None,
-            Some(Period::fixed(any)),
-            Some(Period::paced(any.max(1), 1)),
-        ];
-        let mut counter = Counter::new(periods[random.below(3) as usize]);
-        let mut now = 0;
+/// Any period, any clock, and a program that writes the counter. The tests are built with overflow
+/// checks, as a kernel is by default.
+fn extreme_input() -> Result {
+    cases(3000, |random| {
+        let mut any = || random.next() >> random.below(64);
+        let rule = match any() % 2 {
+            0 => Rule::Fixed(any()),
+            _ => Rule::Frequency(Frequency::new(any(), any())),
+        };
+        let period = Period::new(rule, any() % 2 == 0, any() as u32);
+        let (hardware, mut counter) = (Hardware::default(), Counter::new(Some(period)));
+        counter.start(&hardware);
         for _ in 0..300 {
-            now += random.magnitude(1.0, 1e10) as u64;
-            let start = counter.start(|| now);
-            check(start.past_overflow() < 0, "a start past the overflow")?;
-            let mut value = || Value(random.next() >> 32);
-            let mut reading = Some([Reading::Overflow, Reading::Value(value())][now as usize % 2]);
-            for _ in 0..3 {
-                let write = reading.and_then(|reading| counter.update(reading, || now).write);
-                let write = write.filter(|write| !matches!(write, Write::Set(_)));
-                reading = write.map(|write| Reading::Written(write, value()));
+            hardware.clocks.set(Clocks {
+                ns: any(),
+                wake_ups: any() as u32,
+            });
+            hardware.replace(Value(any() & 0xffff_ffff));
+            if any() % 2 == 0 {
+                counter.overflow((any() % 2 == 0).then(|| hardware.read()));
+                hardware.replace(Value(any() & 0xffff_ffff));
+                counter.reload(&hardware, any() % 2 == 0);
+            } else {
+                counter.stop(&hardware);
+                let period = counter.period.as_mut().expect("it samples");
+                match any() % 8 {
+                    0 => period.set_left(any() as i64),
+                    1 => period.stagger(),
+                    2 => drop(period.slow_down()),
+                    _ => drop(period.is_long_overdue()),
+                }
+                counter.start(&hardware);
             }
-            check(reading.is_none(), "the writes do not end")?;
-            counter.stop(value(), 32, || now);
+            check(
+                counter.prev_count().past_overflow() < 0,
+                "the counter was left past its overflow",
+            )?;
         }
         Ok(())
+    })
+}
+
+/// Each sample of user code raises a signal, which keeps the kernel busy just after it.
+fn estimate_with_signals() -> Result {
+    cases(20, |random| {
+        let (length, signal) = (
+            random.magnitude(15_000.0, 1e6),
+            random.between(2000.0, 6000.0),
+        );
+        let period = Period::new(Rule::Fixed(length as u64), true, random.next() as u32);
+        let (hardware, mut counter) = (Hardware::default(), Counter::new(Some(period)));
+        let (mut truth, mut estimate, mut kernel) = (0.0, 0.0, 0.0f64);
+        counter.start(&hardware);
+        for _ in 0..20_000 {
+            let events = hardware.left();
+            let in_user = events > kernel;
+            truth += (events - kernel).max(0.0);
+            kernel = (kernel - events).max(0.0);
+            hardware.count(events);
+            let (_, weight) = counter.overflow(Some(hardware.read()));
+            if in_user {
+                (estimate, kernel) = (estimate + weight as f64, signal);
+                hardware.count(1000.0);
+            }
+            counter.reload(&hardware, in_user);
+        }
+        let ratio = estimate / truth;
+        check(
+            (0.9..1.1).contains(&ratio),
+            format_args!("{ratio} at a period of {length:.0}"),
+        )
+    })
+}
+
+fn held_up() -> Result {
+    cases(200, |random| {
+        let (usual, mut latency) = (random.magnitude(1.0, 5000.0) as u32, Latency::UNKNOWN);
+        for _ in 0..100 {
+            let cold = usual + random.below(usual.into()) as u32;
+            check(
+                !latency.was_held_up(usual, true),
+                "a punctual one was held up",
+            )?;
+            check(
+                latency.was_held_up(usual + 1, true),
+                "a system call's way back was missed",
+            )?;
+            check(
+                !latency.was_held_up(cold, false),
+                "a cold cache was taken for the kernel",
+            )?;
+            check(
+                latency.was_held_up(3 * usual + 40, false),
+                "a long stretch was missed",
+            )?;
+        }
+        Ok(())
+    })
+}
+
+fn forecast() -> Result {
+    cases(2000, |random| {
+        let per_ns = random.magnitude(0.01, 4.0);
+        let (mut forecast, start) = (Forecast::default(), Timestamp(0));
+        for _ in 0..5 {
+            let ns = random.between(1e5, 1e6);
+            forecast.wait(Value(0), start);
+            forecast.observe(Value((ns * per_ns) as u64), Timestamp(ns as u32));
+        }
+        let mut wait = |left: u32| forecast.wait(Value(0).minus(left), start);
+        let truth = random.magnitude(3e5, 9e5);
+        let found = f64::from(wait((truth * per_ns) as u32).0);
+        check(
+            (truth..truth * 1.05).contains(&found),
+            format!("{found} ns for {truth}"),
+        )?;
+        check(wait(1) == MIN_WAIT, "no floor")?;
+        check(wait(1 << 31) == MAX_WAIT, "no ceiling")
     })
 }

@@ -16,12 +16,11 @@ mod ptm_pace;
 #[path = "../../../../../rust/pmu/slot.rs"]
 mod slot;
 
-mod arithmetic;
 mod budget;
 mod counter;
+mod fairness;
 mod frequency;
 mod pace;
-mod perf_core;
 mod random;
 mod sharing;
 mod simulation;
@@ -29,10 +28,10 @@ mod simulation;
 fn main() -> std::process::ExitCode {
     tap::main(
         &[
-            arithmetic::TESTS,
             counter::TESTS,
             budget::TESTS,
             sharing::TESTS,
+            fairness::TESTS,
             frequency::TESTS,
             pace::TESTS,
         ]

@@ -4,8 +4,9 @@
 
 use crate::{
     hisi_config::{EventControl, Fields},
-    logic::slots::{DryRun, SharingKey, Slot, Slots},
+    logic::allocation::{DryRun, SharingKey},
     random::{cases, Random},
+    slot::{Slot, Slots},
 };
 use std::collections::HashSet;
 use tap::{check, Result, Test};

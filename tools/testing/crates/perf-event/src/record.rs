@@ -58,8 +58,10 @@ impl Sample {
 
     fn parse(misc: u16, words: &mut Words<'_>, attr: &Attr) -> Self {
         let has = |field| attr.sample_type & field;
-        let unparsed = sample::BRANCH_STACK | sample::STACK_USER;
-        assert!(has(unparsed) == 0, "this sample type is not supported");
+        assert!(
+            has(sample::BRANCH_STACK) == 0,
+            "this sample type is not supported"
+        );
 
         let identifier = words.next_if(has(sample::IDENTIFIER));
         let ip = words.next_if(has(sample::IP));
@@ -82,6 +84,10 @@ impl Sample {
             words.take(u64::from(size) / 8);
         }
         let regs_user = words.registers(has(sample::REGS_USER), attr.sample_regs_user);
+        let stack = words.next_if(has(sample::STACK_USER));
+        words.0 = &words.0[stack as usize..];
+        // The bytes of the stack that are in use.
+        words.next_if(stack);
         for field in [sample::WEIGHT, sample::DATA_SRC, sample::TRANSACTION] {
             words.next_if(has(field));
         }

@@ -10,6 +10,7 @@ use std::{ffi::c_int, ffi::c_void, io, mem, ptr};
 pub struct Register<const CRM: u8, const OPC2: u8>;
 
 pub const PMCR: Register<12, 0> = Register;
+pub const PMOVSR: Register<12, 3> = Register;
 pub const PMSELR: Register<12, 5> = Register;
 pub const PMCCNTR: Register<13, 0> = Register;
 pub const PMXEVTYPER: Register<13, 1> = Register;
@@ -76,7 +77,7 @@ pub fn tamper(choice: u32, value: u32) -> bool {
         0 => PMCR.write(value),
         1 => Register::<12, 1>.write(value),
         2 => Register::<12, 2>.write(value),
-        3 => Register::<12, 3>.write(value),
+        3 => PMOVSR.write(value),
         4 => Register::<12, 4>.write(value),
         // Selecting a counter that the core lacks is unpredictable.
         5 => PMSELR.write(value % ((PMCR.read().unwrap_or(0) >> 11) & 31).max(2)),

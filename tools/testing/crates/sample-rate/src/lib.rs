@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Measures how many samples an event at a frequency really gives.
+//! Measures how many samples an event at a frequency really gives, and how true they are.
 
 pub mod harsh;
+pub mod profiles;
 
 use perf_event::{flag, read_format, sample, Attr, Record, Target};
 use std::{fmt, io, time::Duration};

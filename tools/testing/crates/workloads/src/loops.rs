@@ -117,6 +117,24 @@ macro_rules! counted_loop {
     };
 }
 
+/// Defines a loop of one load in so many hundred instructions, and four more.
+///
+/// It ends with no load for longer than an interrupt takes to come, so its samples stay inside.
+macro_rules! one_load_in {
+    ($(#[$doc:meta])* $constant:ident, $name:literal, $hundreds:literal) => {
+        function!($(#[$doc])* $constant, $name, ".arm",
+            Counts {
+                branches: $hundreds + 1,
+                taken_branches: $hundreds,
+                loads: 1,
+                ..plain(100 * $hundreds + 4)
+            },
+            concat!("1: ldr r2, [r1]; mov r3, #", $hundreds),
+            "2: .rept 98; mov r2, r0; .endr; subs r3, r3, #1; bne 2b",
+            "subs r0, r0, #1; bne 1b; bx lr");
+    };
+}
+
 /// Defines a function with the APCS frame that the kernel follows for a call chain.
 macro_rules! framed {
     ($(#[$doc:meta])* $constant:ident, $name:literal, $body:literal) => {
@@ -199,6 +217,31 @@ counted_loop! {
     /// [`MEMORY`] in Thumb code.
     MEMORY_THUMB, "memory_thumb", ".thumb", THREE_ACCESSES,
     "ldr r2, [r1]; ldr r3, [r1]; str r0, [r1]"
+}
+function! {
+    /// Eight loads in ten instructions. It too ends with a stretch that has none.
+    DENSE, "dense", ".arm", Counts { loads: 8, ..plain(10) },
+    "1: .rept 8; ldr r2, [r1]; .endr; subs r0, r0, #1; bne 1b",
+    ".rept 64; mov r2, r0; .endr; bx lr"
+}
+one_load_in! {
+    /// About a hundredth of the loads of [`DENSE`].
+    THIN, "thin", 1
+}
+one_load_in! {
+    /// One load in 1,804 instructions.
+    SPARSE, "sparse", 18
+}
+one_load_in! {
+    /// A ten-thousandth of the loads of [`DENSE`].
+    RARE, "rare", 125
+}
+function! {
+    /// Calls `getppid(2)` in each turn.
+    GETPPID, "getppid", ".arm", plain(4),
+    "mov r3, r0; mov ip, r7",
+    "1: mov r7, #64; svc #0; subs r3, r3, #1; bne 1b",
+    "mov r7, ip; bx lr"
 }
 framed! {
     /// Calls [`MIDDLE`].

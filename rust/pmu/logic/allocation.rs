@@ -1,22 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Slot allocation.
+//! Chooses the slot for an event.
 
-pub use crate::slot::{Slot, Slots, MAX_SLOTS};
+use crate::slot::{Slot, Slots, MAX_SLOTS};
 
 /// What two events must have in common to share a slot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct SharingKey<C> {
+pub(crate) struct SharingKey<C> {
     /// Identifies the events' group. Only a group is scheduled as one.
-    pub group: usize,
+    pub(crate) group: usize,
     /// The whole value that the slot is programmed with: the event code and every filter.
-    pub config: C,
+    pub(crate) config: C,
 }
 
 /// Chooses among the `allowed` slots for an event: one whose users have the same `key`, or else
 /// the highest that is free. An event without a key shares nothing.
 #[inline]
-pub fn choose<C: Eq>(
+pub(crate) fn choose<C: Eq>(
     allowed: Slots,
     occupied: Slots,
     key: Option<SharingKey<C>>,
@@ -32,7 +32,7 @@ pub fn choose<C: Eq>(
 }
 
 /// An idle PMU on paper, to try whether a group fits.
-pub struct DryRun<C> {
+pub(crate) struct DryRun<C> {
     occupied: Slots,
     keys: [Option<SharingKey<C>>; MAX_SLOTS],
 }
@@ -48,7 +48,7 @@ impl<C: Copy> Default for DryRun<C> {
 
 impl<C: Copy + Eq> DryRun<C> {
     /// Gives an event the slot that [`choose`] would.
-    pub fn place(&mut self, allowed: Slots, key: Option<SharingKey<C>>) -> Option<Slot> {
+    pub(crate) fn place(&mut self, allowed: Slots, key: Option<SharingKey<C>>) -> Option<Slot> {
         let slot = choose(allowed, self.occupied, key, |slot| self.keys[slot.index()])?;
         self.occupied = self.occupied.with(Slots::only(slot));
         self.keys[slot.index()] = key;

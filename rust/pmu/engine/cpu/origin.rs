@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Tells whether an overflow has happened in the program, or in an interrupt that came before.
+//!
+//! Interrupts do not nest, so an overflow in one is seen only when it returns, at the code that it
+//! had interrupted. That code has not run in between, and so its registers have not changed.
+
+use crate::{
+    api::{packed, sample::Regs, IrqsOff, Packed, Shared},
+    engine::common::now,
+    logic::{
+        period::Origin,
+        units::{Nanos, Timestamp},
+    },
+};
+
+packed!(Origin, |origin| origin as u32, |bits| match bits {
+    0 => Origin::Program,
+    1 => Origin::Interrupt,
+    _ => Origin::Overload,
+});
+
+/// The last of a CPU's interrupts that the engine knows of. Only that CPU changes it.
+#[derive(Default)]
+pub(super) struct LastInterrupt {
+    origin: Shared<Origin>,
+    registers: Shared<u32>,
+    /// When it has certainly returned. Some loops run without changing a register.
+    returned_by: Shared<Timestamp>,
+}
+
+impl LastInterrupt {
+    /// Takes note of the current interrupt, if there is one. What is left of that takes no longer
+    /// than a few samples, each of which has the given `cost`.
+    #[cold]
+    pub(super) fn set(&self, irqs: IrqsOff<'_>, origin: Origin, cost: Nanos) {
+        if let Some(regs) = Regs::interrupted(irqs) {
+            self.origin.set(origin.max(self.origin.get()));
+            self.registers.set(regs.digest());
+            self.returned_by.set(now(irqs).plus(Nanos(4 * cost.0)));
+        }
+    }
+
+    /// Returns the origin of the overflows that have now interrupted `regs`.
+    #[inline]
+    pub(super) fn take(&self, irqs: IrqsOff<'_>, regs: Regs<'_>) -> Origin {
+        match self.origin.get() {
+            Origin::Program => Origin::Program,
+            origin => self.confirm(irqs, regs, origin),
+        }
+    }
+
+    #[cold]
+    fn confirm(&self, irqs: IrqsOff<'_>, regs: Regs<'_>, origin: Origin) -> Origin {
+        self.origin.set(Origin::Program);
+        match self.registers.get() == regs.digest() && now(irqs).is_before(self.returned_by.get()) {
+            true => origin,
+            false => Origin::Program,
+        }
+    }
+}

@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! One event's overflow, from the reading of its counter to the sample and the reload.
+
+use super::{
+    engine::CpuEngine,
+    hardware::CpuHardware,
+    state::{CpuEvent, State},
+};
+use crate::{
+    api::{
+        log,
+        sample::{self, Regs},
+        Cpu,
+    },
+    engine::common::Engine,
+    logic::{period::Origin, units::Value},
+};
+use core::mem::{replace, take};
+use kernel::prelude::*;
+
+/// How the engine has learnt of an overflow.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Cause {
+    Interrupt,
+    /// Another CPU has taken the interrupt of a shared line, and has called on this one.
+    Call,
+    Timer,
+}
+
+/// Takes the sample that is due, and reloads the counter. Returns whether the core got a sample.
+#[inline(always)]
+pub(super) fn handle<H: CpuHardware>(
+    cpu: Cpu<'_, CpuEngine<H>>,
+    event: CpuEvent<'_, H>,
+    regs: Regs<'_>,
+    cause: Cause,
+    origin: Origin,
+) -> bool {
+    let sample = event.with_state(
+        #[inline(always)]
+        |state| {
+            if !state.counter.is_running() {
+                return None;
+            }
+            if cause != Cause::Interrupt || origin != Origin::Program || !state.fast_path {
+                return begin(event, state, regs, cause, origin);
+            }
+            let (events, weight) = state.counter.overflow(None);
+            event.add_to_count(events);
+            let regs = event.config().filter.sample_regs(event, regs)?;
+            (weight != 0).then_some((regs, weight))
+        },
+    );
+
+    // Delivering can stop, start and read the event, so its state has been given back.
+    let sample = sample.flatten();
+    if let Some((regs, weight)) = sample {
+        sample::deliver(event, regs, weight);
+    }
+
+    event.with_state(
+        #[inline(always)]
+        |state| {
+            state.before_reload(event);
+            let events = state.counter.reload(&event, sample.is_some());
+            state.add_to_count(event, events);
+            state.reloaded(event);
+            if sample.is_some() {
+                sample::report_cost(cpu.irqs(), state.account.cost.0);
+            }
+            if state.counter.is_near_overflow()
+                || state.is_overloaded()
+                || cpu.occupied().has_several()
+            {
+                note_interrupt(cpu, state, origin);
+            }
+            if cause != Cause::Timer && cpu.pmu().distrust.get() != 0 {
+                super::poll::interrupt_came(cpu, event, state);
+            }
+        },
+    );
+    sample.is_some()
+}
+
+/// Begins an overflow of any kind, and returns the registers and the weight of its sample.
+#[cold]
+fn begin<'a, H: CpuHardware>(
+    event: CpuEvent<'a, H>,
+    state: &mut State,
+    regs: Regs<'a>,
+    cause: Cause,
+    origin: Origin,
+) -> Option<(Regs<'a>, u64)> {
+    let config = event.config();
+    let by_sample = config.filter.is_by_sample();
+    // The program runs on until a call or a timer comes, and those events are its own.
+    let value = (cause != Cause::Interrupt || by_sample).then(|| CpuEngine::value(event));
+    let late = value.map_or(0, Value::past_overflow).max(0) as u32;
+    let (events, mut weight) = state.counter.overflow(value);
+    state.add_to_count(event, events);
+    // A counter that stops in the kernel has overflowed in the program, whatever came with it.
+    let is_unfiltered = config.counts_kernel && !by_sample;
+    if weight == 0 || (is_unfiltered && !state.counter.period.as_mut()?.takes(origin)) {
+        return None;
+    }
+
+    if by_sample {
+        // Only an interrupt that comes directly is punctual enough to tell by.
+        let held_up = regs.are_user()
+            && cause == Cause::Interrupt
+            && (state
+                .latency
+                .was_held_up(late, regs.are_after_system_call())
+                || origin == Origin::Overload);
+        if (held_up || !regs.are_user()) == config.counts_kernel {
+            event.add_to_count(weight);
+        }
+        return config
+            .filter
+            .sample_regs(event, regs)
+            .filter(|_| !held_up)
+            .zip(Some(weight));
+    }
+
+    let regs = config.filter.sample_regs(event, regs);
+    if cause == Cause::Timer {
+        // A timer can land in the idle task long after a `:u` event has overflowed. It lands in
+        // the programs by the time that they run, so the next sample is the best guess.
+        let missed = if weight <= late.into() {
+            late.into()
+        } else {
+            0
+        };
+        weight = weight.saturating_add(take(&mut state.unreported));
+        if regs.is_none() {
+            state.unreported = weight.saturating_add(missed);
+        }
+    }
+    regs.zip(Some(weight))
+}
+
+/// Takes note of an interrupt on whose way out a counter may well overflow. One that an overload
+/// has brought about, as `origin` says, is part of that overload.
+#[cold]
+fn note_interrupt<H: CpuHardware>(cpu: Cpu<'_, CpuEngine<H>>, state: &mut State, origin: Origin) {
+    let overloaded = state.is_overloaded();
+    let origin = match overloaded {
+        true => Origin::Overload,
+        false => origin.max(Origin::Interrupt),
+    };
+    cpu.data()
+        .last_interrupt
+        .set(cpu.irqs(), origin, state.account.cost);
+    // At a frequency, a burst of events is enough to bring overload about for a moment.
+    if overloaded && !state.has_frequency() && !replace(&mut state.overload_logged, true) {
+        log::warn(
+            cpu.instance().device(),
+            fmt!("an event's samples take too much of a CPU, so its period is longer"),
+        );
+    }
+}
