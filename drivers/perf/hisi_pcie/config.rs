@@ -25,6 +25,10 @@ pub(crate) const FORMAT: &[(&str, &str)] = &[
 /// The bit of `event` that picks a slot's second counter.
 pub(crate) const EXTENSION: u64 = 1 << 16;
 
+/// Events whose counters are a total latency and a number of packets.
+pub(crate) const LATENCY: &[(&str, u64)] =
+    &[("rx_mwr", 0x0010), ("rx_mrd", 0x0210), ("tx_mrd", 0x0011)];
+
 const fn bits(value: u64, first: u32, last: u32) -> u64 {
     (value >> first) & ((2 << (last - first)) - 1)
 }
@@ -60,7 +64,8 @@ impl LengthFilter {
 pub(crate) struct Fields {
     event: u64,
     extension: bool,
-    target: Target,
+    ports: u16,
+    bdf: u16,
     threshold: LengthFilter,
     trigger: LengthFilter,
     len_mode: u64,
@@ -85,10 +90,8 @@ impl Fields {
         Self {
             event: bits(config, 0, 15),
             extension: config & EXTENSION != 0,
-            target: match bits(config2, 0, 15) as u16 {
-                0 => Target::Requester(bits(config2, 16, 31) as u16),
-                ports => Target::Ports(ports),
-            },
+            ports: bits(config2, 0, 15) as u16,
+            bdf: bits(config2, 16, 31) as u16,
             threshold: LengthFilter {
                 length: bits(config1, 0, 3),
                 mode: bits(config1, 4, 4),
@@ -110,7 +113,29 @@ impl Fields {
     }
 
     pub(crate) fn target(&self) -> Target {
-        self.target
+        match self.ports {
+            0 => Target::Requester(self.bdf),
+            ports => Target::Ports(ports),
+        }
+    }
+
+    /// Returns what is wrong, and the remedy, if a filter is set that cannot apply to the event.
+    pub(crate) fn misplaced_filter(&self) -> Option<&'static str> {
+        let is_latency = LATENCY.iter().any(|&(_, code)| code == self.event);
+        let (threshold, trigger) = (self.threshold, self.trigger);
+        Some(if is_latency && self.bdf != 0 {
+            "latency is measured by root port: use port in place of bdf"
+        } else if self.ports != 0 && self.bdf != 0 {
+            "port and bdf cannot be combined: set only one of them"
+        } else if is_latency && (threshold.length != 0 || trigger.length != 0) {
+            "latency is measured over all packets: remove thr_len and trig_len"
+        } else if threshold.mode != 0 && threshold.length == 0 {
+            "thr_mode needs a length: set thr_len too"
+        } else if trigger.mode != 0 && trigger.length == 0 {
+            "trig_mode needs a length: set trig_len too"
+        } else {
+            return None;
+        })
     }
 
     /// Returns the name and value of each length filter.
@@ -122,7 +147,7 @@ impl Fields {
     }
 
     pub(crate) fn control(&self) -> EventControl {
-        let target = match self.target {
+        let target = match self.target() {
             Target::Ports(ports) => u64::from(ports) << 36,
             Target::Requester(bdf) => (u64::from(bdf) << 36) | (1 << 32),
         };

@@ -139,6 +139,9 @@ impl<'a> Counters<'a> {
                 ));
             }
         }
+        if let Some(reason) = fields.misplaced_filter() {
+            return Err(log::refuse(self.pdev.as_ref(), EINVAL, fmt!("{reason}")));
+        }
         self.root_ports.check(fields.target())
     }
 }
@@ -211,7 +214,7 @@ impl UncoreHardware for Counters<'_> {
         let event = control.event();
         log::warn(
             self.pdev.as_ref(),
-            fmt!("event={event:#x} is not supported by this hardware, and reads 0"),
+            fmt!("event={event:#x} is not supported by this hardware"),
         );
     }
 }

@@ -13,7 +13,7 @@ mod config;
 mod counters;
 mod root_ports;
 
-use config::EXTENSION;
+use config::{EXTENSION, LATENCY};
 use counters::Counters;
 use kernel::{
     device::Core,
@@ -29,9 +29,6 @@ use rust_pmu::{
     engine::{Identity, UncorePmu},
     Sysfs,
 };
-
-/// Events whose counters are a total latency and a number of packets.
-const LATENCY: &[(&str, u64)] = &[("rx_mwr", 0x0010), ("rx_mrd", 0x0210), ("tx_mrd", 0x0011)];
 
 /// Events whose counters are a number of 4-byte words and a time.
 const BANDWIDTH: &[(&str, u64)] = &[

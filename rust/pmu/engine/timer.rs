@@ -90,6 +90,10 @@ impl OpenEvents {
         Self(Atomic::new(0))
     }
 
+    pub(super) fn count(&self) -> usize {
+        self.0.load(Relaxed) as usize
+    }
+
     pub(super) fn opened(&self) {
         self.0.add(1, Relaxed);
     }

@@ -3,12 +3,13 @@
 //! Stands in for `api/perf/perf_core.rs` on a kernel that lacks the patches in `tools/patches/`.
 //!
 //! Only an out-of-tree build compiles this directory, and only if the kernel does not have
-//! `CONFIG_PERF_MODULAR_PMUS`. It makes up for three things.
+//! `CONFIG_PERF_MODULAR_PMUS`. It makes up for four things.
 //!
 //! - **Revoking an event can crash the core.** So the core is never made to revoke one. A PMU whose
 //!   device goes away is [retired](retirement): it leaves sysfs and lets go of its driver, and it
 //!   is unregistered once nothing [uses](users) it.
 //! - **An [AUX buffer](aux_buffer) can outlive its driver, or be another driver's.**
+//! - **[Moving](migration) an event to another CPU enables it.**
 //! - **`perf_event_overflow` is not exported.** `sample.c` delivers samples without it.
 //!
 //! # What this relies on
@@ -43,13 +44,22 @@
 //! 10. `perf_swevent_event` takes a sample's period either from its count or from
 //!     `hw.last_period`, and finds one overflow due if `hw.period_left` is 0.
 //! 11. An event's `irq_work`s act on its `pending_*` fields.
+//!
+//! For moving:
+//!
+//! 12. `perf_pmu_migrate_context` calls `pmu_disable` on the new CPU after it has added a group's
+//!     leader, and before it schedules the group. On the old CPU, it calls no `pmu_enable` between
+//!     turning an event off and taking it from the context's `event_list`.
 
 mod aux_buffer;
+mod migration;
 mod retirement;
+mod sample_period;
 mod shell;
 mod users;
 
 pub(super) use aux_buffer::{perf_aux_output_begin, AUX_POSITION_LIMIT};
+pub(super) use migration::migrate_events;
 pub(super) use retirement::unregister;
 pub(crate) use retirement::Reaper;
 pub(super) use shell::{instance_of, register, RawPmu};

@@ -2,7 +2,7 @@
 
 //! A `struct pmu` that can outlive its driver, and the opening and closing of its events.
 
-use super::{aux_buffer, users};
+use super::{aux_buffer, migration, sample_period, users};
 use crate::{
     api::{
         log,
@@ -118,6 +118,8 @@ pub(in crate::api::perf) unsafe fn instance_of<'a, P: Pmu>(
 pub(in crate::api::perf) unsafe fn register<P: Pmu>(instance: &Instance<P>, name: &CStr) -> Result {
     let shell = &instance.raw.0;
     shell.instance.set(ptr::from_ref(instance).cast());
+    // SAFETY: The core does not know the struct yet.
+    migration::install::<P>(unsafe { &mut *shell.as_raw() });
     // SAFETY: By the caller's promise.
     unsafe { shell.register(name, Callbacks::<P>::close) }
 }
@@ -163,6 +165,11 @@ impl Shell {
         let result = driver.map(work);
         self.calls.fetch_add(-1, Release);
         result
+    }
+
+    /// Runs `work` if the driver has events open. The PMU then stays registered meanwhile.
+    pub(super) fn if_in_use<R>(&self, work: impl FnOnce() -> R) -> Option<R> {
+        (self.open.load(Acquire) != 0).then(|| self.with_driver(|_| work()))?
     }
 
     /// # Safety
@@ -223,6 +230,7 @@ impl Shell {
             to_result((driver.event_init)(event))
                 .inspect_err(|_| bindings::rust_pmu_module_put(driver.module))?;
             (*event).destroy = Some(Self::destroy);
+            sample_period::install(event);
         }
         // INVARIANT: The driver has set `pmu_private`.
         self.open.add(1, Relaxed);

@@ -5,17 +5,13 @@
 //! Besides its own events, that can be software events which are, or were, in a group with one of
 //! those. They live in the PMU's context, but the core lists them with their own PMU.
 
-use crate::bindings;
+use crate::{api::perf::instance::Events, bindings};
 use core::{mem::offset_of, ptr};
 use kernel::{
-    interop::list::CList,
     prelude::*,
     sync::{rcu, SpinLock},
     time::{delay::fsleep, Delta},
-    types::Opaque,
 };
-
-type Events = CList<Opaque<bindings::perf_event>, { offset_of!(bindings::perf_event, pmu_list) }>;
 
 /// # Safety
 ///

@@ -2,7 +2,7 @@
 
 //! CPU hotplug. All PMUs are instances of one dynamic state, since there are few of those.
 
-use super::{cpus, instance::Instance, pmu::Pmu, shared::Shared};
+use super::{cpus, instance::Instance, perf_core, pmu::Pmu, shared::Shared};
 use crate::bindings;
 use core::marker::PhantomData;
 use kernel::{
@@ -68,8 +68,8 @@ impl CpusLocked<'_> {
             .count()
             == 2
         {
-            // SAFETY: The CPUs have been checked, and `self` proves the lock.
-            unsafe { instance.migrate_events(from, to) };
+            // SAFETY: The CPUs have been checked, and only a callback of CPU hotplug gets a `self`.
+            unsafe { perf_core::migrate_events(instance.as_raw(), from, to) };
         }
     }
 }

@@ -7,13 +7,19 @@ use super::{
     registration::Unregistered, timer::Timer,
 };
 use crate::{bindings, slot::Slots};
-use core::{ops::Deref, ptr};
+use core::{mem::offset_of, ops::Deref, ptr};
 use kernel::{
     cpu::CpuId,
     device::Device,
+    interop::list::CList,
     prelude::*,
-    sync::{aref::ARef, UniqueArc},
+    sync::{aref::ARef, SpinLock, UniqueArc},
+    types::Opaque,
 };
+
+/// The core's list of a PMU's events.
+pub(super) type Events =
+    CList<Opaque<bindings::perf_event>, { offset_of!(bindings::perf_event, pmu_list) }>;
 
 /// What an [`Instance`] keeps for each CPU.
 #[repr(C)]
@@ -31,8 +37,8 @@ unsafe impl<P: Pmu> Send for Local<P> {}
 
 /// A driver's data, with what the library keeps beside it.
 ///
-/// It exists apart from the [`Registration`](super::Registration) because interrupts must be there
-/// before the first event, and still be there after the last.
+/// It exists apart from the [`Registration`](crate::api::Registration) because interrupts must be
+/// there before the first event, and still be there after the last.
 ///
 /// # Invariants
 ///
@@ -110,14 +116,28 @@ impl<P: Pmu> Instance<P> {
         self.local.iter().map(|local| local.table.occupied())
     }
 
-    /// Moves the CPU-wide events of one CPU to another.
+    /// Returns whether the core has put every open event on its CPU. It does that some time after
+    /// [`Pmu::open`], and does not tell the driver.
     ///
     /// # Safety
     ///
-    /// The CPUs must differ and both be online, and the caller must hold the CPU hotplug lock.
-    pub(super) unsafe fn migrate_events(&self, from: CpuId, to: CpuId) {
-        // SAFETY: By the caller's promise. A PMU that is not registered has no events to find.
-        unsafe { bindings::perf_pmu_migrate_context(self.as_raw(), from.into(), to.into()) };
+    /// `open` must return the number of events between [`Pmu::open`] and [`Pmu::close`].
+    pub(crate) unsafe fn has_installed_all(&self, open: impl Fn() -> usize) -> bool {
+        if open() == 0 {
+            return true;
+        }
+        let pmu = self.as_raw();
+        // SAFETY: The PMU has had an event, so its list and the lock are set up. They stay so after
+        // it is unregistered. The lock keeps the events that are listed.
+        unsafe {
+            let _guard = SpinLock::<()>::from_raw(&raw mut (*pmu).events_lock).lock();
+            let open = open();
+            let installed = Events::from_raw(&raw mut (*pmu).events)
+                .iter()
+                .map(|event| (&raw const (*event.get()).attach_state).read_volatile())
+                .filter(|state| state & bindings::PERF_ATTACH_CONTEXT != 0);
+            installed.count() >= open
+        }
     }
 }
 

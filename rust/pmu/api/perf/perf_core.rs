@@ -4,7 +4,7 @@
 
 use super::{instance::Instance, pmu::Pmu};
 use crate::bindings;
-use kernel::{error::to_result, prelude::*, types::Opaque};
+use kernel::{cpu::CpuId, error::to_result, prelude::*, types::Opaque};
 
 pub(super) use bindings::perf_aux_output_begin;
 
@@ -47,6 +47,17 @@ pub(super) unsafe fn instance_of<'a, P: Pmu>(pmu: *mut bindings::pmu) -> &'a Ins
 pub(super) unsafe fn register<P: Pmu>(instance: &Instance<P>, name: &CStr) -> Result {
     // SAFETY: By the caller's promise.
     to_result(unsafe { bindings::perf_pmu_register(instance.as_raw(), name.as_char_ptr(), -1) })
+}
+
+/// Moves the CPU-wide events of `pmu` between two CPUs.
+///
+/// # Safety
+///
+/// `pmu` must be that of an [`Instance`]. The CPUs must differ and both be online, and the caller
+/// must be a callback of CPU hotplug.
+pub(super) unsafe fn migrate_events(pmu: *mut bindings::pmu, from: CpuId, to: CpuId) {
+    // SAFETY: By the caller's promise. A PMU that is not registered has no events to find.
+    unsafe { bindings::perf_pmu_migrate_context(pmu, from.into(), to.into()) };
 }
 
 /// Stops and closes the PMU's events. After that, the core calls nothing of the driver's.

@@ -4,7 +4,10 @@
 
 use super::owner::{MoveId, Owner};
 use crate::{
-    api::{irq::InterruptHandler, log, Cpu, Event, Instance, NewEvent, Pmu, Sampling, Source},
+    api::{
+        irq::InterruptHandler, log, syscall, Cpu, CpusLocked, Event, Instance, NewEvent, Pmu,
+        Sampling, Source,
+    },
     engine::{
         common::Engine,
         groups,
@@ -22,7 +25,9 @@ pub trait UncoreHardware: Hardware {
     /// bits. No counter may go all the way round in that time, even if the timer is late.
     const POLL_MILLIS: u32 = 100;
 
-    /// Logs that [`Hardware::program`] found `config` to be unsupported. Interrupts are off.
+    /// Logs that [`Hardware::program`] found `config` to be unsupported. Interrupts may be off.
+    ///
+    /// Such an event is refused. Only if no slot was free to try it on does it open, and read 0.
     fn report_unsupported(&self, _config: Self::SlotConfig) {}
 }
 
@@ -75,6 +80,44 @@ impl<H: UncoreHardware> UncoreEngine<H> {
         &self.owner
     }
 
+    pub(super) fn open_events(&self) -> usize {
+        self.open_events.count()
+    }
+
+    /// Programs a free slot, to see whether the hardware has an event. With none free, it may have.
+    fn may_support(cpu: Cpu<'_, Self>, request: &Request<H::SlotConfig>) -> bool {
+        let this = cpu.pmu();
+        let free = this.owner.available(cpu.id()).without(cpu.occupied());
+        // During a move, another CPU may be handing out slots.
+        let free = request.slots.among(free).iter().next();
+        let Some(slot) = free.filter(|_| this.owner.current_move().is_none()) else {
+            return true;
+        };
+        Self::disable(cpu);
+        let supported = this.hardware.program(cpu.irqs(), slot, request.config);
+        this.hardware.release(cpu.irqs(), slot);
+        Self::enable(cpu);
+        supported
+    }
+
+    /// Gives an event to the owner, unless the hardware lacks it.
+    fn admit(
+        this: &Instance<Self>,
+        event: &mut NewEvent<'_, Self>,
+        request: &Request<H::SlotConfig>,
+    ) -> Result {
+        if this.owner.is_leaving() {
+            return Err(syscall::restart());
+        }
+        let owner = this.owner.cpu().ok_or(ENODEV)?;
+        if this.run_on(owner, |cpu| Self::may_support(cpu, request)) == Ok(false) {
+            this.hardware.report_unsupported(request.config);
+            return Err(EOPNOTSUPP);
+        }
+        event.move_to(owner);
+        Ok(())
+    }
+
     /// Returns whether the event's slot has counted for it since it stopped.
     fn is_moving(&self, state: &State) -> bool {
         state.stopped_in.is_some() && state.stopped_in == self.owner.current_move()
@@ -114,8 +157,17 @@ impl<H: UncoreHardware> Pmu for UncoreEngine<H> {
         }
         let request = this.hardware.decode(event.attr())?;
         groups::validate(this, event, &request, false)?;
-        event.move_to(this.owner.cpu().ok_or(ENODEV)?);
-        this.open_events.opened();
+        // A move waits for the events that are counted as open, and a later one waits for the move.
+        // A sibling cannot sleep for that, since the core holds a mutex for it that the move needs.
+        let is_sibling = event.has_leader();
+        let mut admit = || {
+            this.open_events.opened();
+            Self::admit(this, event, &request).inspect_err(|_| this.open_events.closed(this))
+        };
+        match is_sibling {
+            true => admit(),
+            false => CpusLocked::with(admit),
+        }?;
         let state = State {
             running: false,
             prev_count: Value(0),
@@ -148,6 +200,7 @@ impl<H: UncoreHardware> Pmu for UncoreEngine<H> {
                 }
             });
         }
+        cpu.pmu().owner.taken(cpu.id(), event.slot());
         if let Some(wait) = Self::POLL {
             cpu.data().expire_within(cpu, wait);
         }

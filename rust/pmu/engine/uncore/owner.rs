@@ -4,7 +4,7 @@
 
 use crate::{
     api::{Shared, Sysfs},
-    slot::Slots,
+    slot::{Slot, Slots},
 };
 use kernel::{
     cpu::CpuId,
@@ -19,6 +19,10 @@ pub(super) struct MoveId(u32);
 /// The owning CPU, which changes only under the CPU hotplug lock.
 pub(super) struct Owner {
     cpu: Arc<Shared<Option<CpuId>>>,
+    /// Whether a move is under way, or is about to begin.
+    leaving: Shared<bool>,
+    /// During a move, the old owner. It has the events until the core has taken them off.
+    previous: Shared<Option<CpuId>>,
     /// During a move, the slots that the events had. The core takes each event off and waits a
     /// grace period, and these slots count on through that.
     reserved: Shared<Slots>,
@@ -32,6 +36,8 @@ impl Owner {
         sysfs.live_cpu("cpumask", cpu.clone())?;
         Ok(Self {
             cpu,
+            leaving: Shared::new(false),
+            previous: Shared::new(None),
             reserved: Shared::default(),
             moves: Shared::default(),
         })
@@ -41,19 +47,27 @@ impl Owner {
         self.cpu.get()
     }
 
+    /// Returns whether the owner is about to change. If not, the next move sees what the caller has
+    /// written so far.
+    pub(super) fn is_leaving(&self) -> bool {
+        // Pairs with the barrier in `announce_move`.
+        barrier::smp_mb(barrier::Full);
+        self.leaving.get()
+    }
+
     /// Returns the slots that must go on counting whatever happens to their events.
     pub(super) fn reserved(&self) -> Slots {
         self.reserved.get()
     }
 
     pub(super) fn current_move(&self) -> Option<MoveId> {
-        (!self.reserved().is_empty()).then(|| MoveId(self.moves.get()))
+        self.previous.get().map(|_| MoveId(self.moves.get()))
     }
 
-    /// Returns the slots that `cpu` may hand out. An event that was opened as the owner changed is
-    /// on the wrong CPU, and gets none.
+    /// Returns the slots that `cpu` may hand out. During a move, the events are all on one of two
+    /// CPUs, so both may.
     pub(super) fn available(&self, cpu: CpuId) -> Slots {
-        if self.cpu() != Some(cpu) {
+        if self.cpu() != Some(cpu) && self.previous.get() != Some(cpu) {
             return Slots::NONE;
         }
         // Pairs with the barrier in `begin_move`.
@@ -61,9 +75,23 @@ impl Owner {
         Slots::ALL.without(self.reserved())
     }
 
+    /// Notes that `cpu` has handed out `slot`. If its event is yet to move, the slot is reserved.
+    pub(super) fn taken(&self, cpu: CpuId, slot: Slot) {
+        if self.previous.get() == Some(cpu) {
+            self.reserved.set(self.reserved().with(Slots::only(slot)));
+        }
+    }
+
+    pub(super) fn announce_move(&self) {
+        self.leaving.set(true);
+        // An event that is being opened either sees this, or is seen by the caller.
+        barrier::smp_mb(barrier::Full);
+    }
+
     /// Makes `to` the owner. The slots in `reserved` stay with their events until the move ends.
     pub(super) fn begin_move(&self, to: CpuId, reserved: Slots) {
         self.moves.set(self.moves.get().wrapping_add(1));
+        self.previous.set(self.cpu());
         self.reserved.set(reserved);
         // The new owner must not see that it is one before it sees which slots are reserved.
         barrier::smp_mb(barrier::Full);
@@ -71,6 +99,8 @@ impl Owner {
     }
 
     pub(super) fn end_move(&self) {
+        self.previous.set(None);
         self.reserved.set(Slots::NONE);
+        self.leaving.set(false);
     }
 }

@@ -16,7 +16,12 @@ use kernel::{
     device::{Bound, Device},
     prelude::*,
     sync::Arc,
+    time::{delay::fsleep, Delta},
 };
+
+/// How long a move waits for events that are being opened. One with a cgroup, for example, can
+/// itself be waiting for CPU hotplug.
+const OPENING_MILLIS: u32 = 1000;
 
 struct Migration<H: UncoreHardware> {
     instance: Arc<Instance<UncoreEngine<H>>>,
@@ -28,8 +33,22 @@ impl<H: UncoreHardware> Migration<H> {
         cpus::is_near(cpu, self.instance.device())
     }
 
+    /// An event that is being opened has chosen the old owner, and would be left behind there.
+    fn await_new_events(&self) {
+        for _ in 0..OPENING_MILLIS {
+            let open = || self.instance.open_events();
+            // SAFETY: The engine counts each event that it opens and closes.
+            if unsafe { self.instance.has_installed_all(open) } {
+                return;
+            }
+            fsleep(Delta::from_millis(1));
+        }
+    }
+
     fn hand_over(&self, from: CpuId, to: CpuId, locked: CpusLocked<'_>) {
         let (owner, hardware) = (self.instance.owner(), self.instance.hardware());
+        owner.announce_move();
+        self.await_new_events();
         // Both CPUs are online, and stay so under the lock, so these calls cannot fail.
         let _ = self
             .instance

@@ -11,6 +11,11 @@ use workloads::{Counts, Loop, BRANCHES, MEMORY, SPIN};
 /// The bits of a raw code in which `PMXEVTYPER` has its mode filter.
 pub const MODE_BITS: u64 = 0xc800_0000;
 
+/// The PCIe events that have a name. The first three are latencies.
+pub const PCIE_CODES: [u64; 9] = [
+    0x10, 0x210, 0x11, 0x104, 0x804, 0x2004, 0x105, 0x405, 0x1005,
+];
+
 const LOOPS: [(Loop, u32); 3] = [(SPIN, 1500), (BRANCHES, 6000), (MEMORY, 4000)];
 
 pub enum Board {

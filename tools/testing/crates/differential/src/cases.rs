@@ -2,7 +2,7 @@
 
 //! Random groups of events. Most members are valid, so that a group gets as far as counting.
 
-use crate::board::{Board, MODE_BITS};
+use crate::board::{Board, MODE_BITS, PCIE_CODES};
 use fastrand::Rng;
 use hisi_tests::model::DISK;
 use perf_event::{flag, kind, read_format, sample, software, Attr, Target};
@@ -149,14 +149,17 @@ impl Generator<'_> {
     }
 
     fn pcie_event(&mut self, pmu: u32) -> Attr {
-        let named = [
-            0x10, 0x210, 0x11, 0x104, 0x804, 0x2004, 0x105, 0x405, 0x1005,
-        ];
-        let code = self.pick(&named) | self.pick(&[0, 1 << 16]) | self.stray_bit(10, 64);
+        let named = self.pick(&PCIE_CODES);
+        let code = named | self.pick(&[0, 1 << 16]) | self.stray_bit(10, 64);
+        // A latency takes no filter but `port`, and nothing takes both that and `bdf`.
+        let is_sensible = !self.one_in(12);
+        let by_port_only = is_sensible && PCIE_CODES[..3].contains(&named);
         let filters = match self.rng.u32(..6) {
+            _ if by_port_only => 0,
             0 => self.rng.u64(..1 << 12),
             1 | 2 => {
-                let [threshold, trigger] = [(); 2].map(|()| self.rng.u64(..=10));
+                let [threshold, trigger] =
+                    [(); 2].map(|()| self.rng.u64(u64::from(is_sensible)..=10));
                 threshold | (trigger << 5) | (self.rng.u64(..) & 0xe10)
             }
             _ => 0,
@@ -165,6 +168,11 @@ impl Generator<'_> {
         let bdf = self.pick(&[DISK, DISK, DISK, DISK, 0x40, 0, 0x80, DISK + 1]);
         let any_ports = self.rng.u64(..1 << 16);
         let ports = self.pick(&[0, 0, 1, 1, 1, 2, 4, 0x15, any_ports]);
+        let (ports, bdf) = match ports {
+            0 if by_port_only => (1, 0),
+            1.. if is_sensible => (ports, 0),
+            _ => (ports, bdf),
+        };
         Attr {
             config1: filters | self.stray_bit(10, 64),
             config2: ports | (u64::from(bdf) << 16) | self.stray_bit(10, 64),

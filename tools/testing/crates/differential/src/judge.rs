@@ -3,7 +3,7 @@
 //! Compares the two drivers' answers, and names each difference that is meant.
 
 use crate::answer::Answer::{self, *};
-use crate::board::{is_generic, is_software, Board, Core};
+use crate::board::{is_generic, is_software, Board, Core, PCIE_CODES};
 use crate::cases::Case;
 use libc::{EINVAL, EOPNOTSUPP};
 use perf_event::{flag, hardware, Attr, Target};
@@ -34,6 +34,10 @@ pub enum Difference {
     UntakenBranches,
     /// C takes a PCIe slot for a software leader.
     SoftwareLeader,
+    /// C opens a PCIe event with a filter that cannot apply to it.
+    MisplacedFilter,
+    /// C opens a PCIe event that the hardware lacks.
+    UnsupportedCode,
 }
 
 use Difference::*;
@@ -41,7 +45,7 @@ use Difference::*;
 /// The differences that a board must show, so that the manual lists none that is gone.
 pub fn expected_on(board: &Board) -> Vec<Difference> {
     let Board::Cpu(core) = board else {
-        return vec![SoftwareLeader];
+        return vec![SoftwareLeader, MisplacedFilter, UnsupportedCode];
     };
     let mut differences = vec![WideCode, GroupTooLarge, CyclesTwice];
     differences.extend(match core.has_mode_filter {
@@ -65,6 +69,17 @@ pub type Finding = Result<Difference, (usize, &'static str)>;
 
 fn has(attr: &Attr, flags: u64) -> bool {
     attr.flags & flags != 0
+}
+
+/// By the kernel's manual for the PCIe PMU.
+fn has_misplaced_filter(attr: &Attr) -> bool {
+    let is_latency = PCIE_CODES[..3].contains(&(attr.config & 0xffff));
+    let (port, bdf) = (attr.config2 as u16, (attr.config2 >> 16) as u16);
+    // Each filter by length is four bits of length, and one of mode.
+    let by_length = [attr.config1 & 0x1f, (attr.config1 >> 5) & 0x1f];
+    (bdf != 0 && (port != 0 || is_latency))
+        || (is_latency && by_length != [0, 0])
+        || by_length.contains(&0x10)
 }
 
 impl Trial<'_> {
@@ -149,6 +164,11 @@ impl Trial<'_> {
         let (c, ours) = (self.c[at].error(), self.ours[at].error());
         let group = self.group_with(at);
         let Board::Cpu(core) = self.board else {
+            if ours == Some(EINVAL) && has_misplaced_filter(attr) {
+                return Some(MisplacedFilter);
+            } else if ours == Some(EOPNOTSUPP) && !PCIE_CODES.contains(&(attr.config & 0xffff)) {
+                return Some(UnsupportedCode);
+            }
             let is_full = c == Some(EINVAL) && ours.is_none() && group.len() > 9;
             return (is_full && is_software(&group[0])).then_some(SoftwareLeader);
         };

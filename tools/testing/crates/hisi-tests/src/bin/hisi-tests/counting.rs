@@ -47,17 +47,13 @@ pub const FILTERS: &[(&str, u64)] = &[
     ("port=0xffff,len_mode=1", 124),
     ("bdf=0x3900,len_mode=1", 28),
     ("bdf=0x48,len_mode=1", 32),
-    ("port=0x4,bdf=0x3900,len_mode=1", 32),
-    ("port=0x4,bdf=0xffff,len_mode=1", 32),
     ("port=0x1,len_mode=1,thr_len=4", 80),
     ("port=0x1,len_mode=1,thr_len=3", 88),
     ("port=0x1,len_mode=1,thr_len=4,thr_mode=1", 12),
     ("port=0x1,len_mode=1,thr_len=10,thr_mode=1", 92),
-    ("port=0x1,len_mode=1,thr_mode=1", 92),
     ("port=0x1,len_mode=1,trig_len=4", 72),
     ("port=0x1,len_mode=1,trig_len=10", 0),
     ("port=0x1,len_mode=1,trig_len=4,trig_mode=1", 76),
-    ("port=0x1,len_mode=1,trig_mode=1", 92),
     ("port=0x1,len_mode=1,trig_len=4,thr_len=4,thr_mode=1", 8),
 ];
 

@@ -7,7 +7,7 @@ use crate::{equal, equal_but_for_c, overflow};
 use hisi_tests::model::{Counter, Packet};
 use hisi_tests::{counts, Device};
 use perf_event::system::{online_cpus, pin_to, set_online, unpin};
-use perf_event::{Event, Target};
+use perf_event::{flag, software, Attr, Event, Target};
 use std::{fs, io, thread, time::Duration};
 
 pub const TESTS: &[tap::Test] = &[
@@ -18,9 +18,11 @@ pub const TESTS: &[tap::Test] = &[
     ("hotplug: events that take turns", multiplexed),
     ("hotplug: another CPU changes nothing", bystander),
     ("hotplug: an overflow during the move", overflow_in_move),
+    ("hotplug: disabled events stay so", stay_disabled),
     ("unbind: with events open", unbind),
     // Last and under a name of its own, since it crashes the C driver.
     ("race: opening events during the move", open_in_moves),
+    ("race: a new event misses nothing", new_events_in_moves),
 ];
 
 const PACKET: [Packet; 1] = [Packet::write(1)];
@@ -146,6 +148,36 @@ fn bystander() -> tap::Result {
     equal("counts", counts(&pair)?, vec![200, 2])
 }
 
+/// Each way in which an event can be off. They move twice, to a far CPU and back.
+fn stay_disabled() -> tap::Result {
+    let FarNode(device) = &FarNode::new()?;
+    let (on, cpu) = (device.attr(PAIR[1])?, Target::Cpu(device.owner()?));
+    let (off, clock) = (on.with(flag::DISABLED), Attr::software(software::CPU_CLOCK));
+    // Each has a slot of its own, since the C driver's sharers stop each other.
+    let apart = |attr| Attr { config2: 5, ..attr };
+    let (never, stopped) = (off.open(cpu)?, on.open(cpu)?);
+    stopped.disable()?;
+    let (running, idle_clock) = (on.open(cpu)?, clock.with(flag::DISABLED).open(cpu)?);
+    let sibling = apart(off).open_in(&running)?;
+    let (follower, clocked) = (apart(on).open_in(&never)?, on.open_in(&idle_clock)?);
+    let events = [never, stopped, sibling, follower, clocked, running];
+
+    for (cpu, online) in [(3, false), (2, false), (3, true)] {
+        set_online(cpu, online)?;
+        device.model.inject(&PACKET);
+    }
+    let (found, right) = (counts(&events)?, vec![0, 0, 0, 0, 0, 3]);
+    equal_but_for_c(device, "counts", found, right, vec![2, 2, 2, 2, 2, 3])?;
+    if device.has_c_driver() {
+        return Ok(());
+    }
+    equal("time enabled", events[0].read()?.time_enabled, 0)?;
+    idle_clock.enable()?;
+    events[..3].iter().try_for_each(Event::enable)?;
+    device.model.inject(&PACKET);
+    equal("once enabled", counts(&events)?, vec![1, 1, 1, 1, 1, 4])
+}
+
 /// The counter wraps just as the events start on their new CPU.
 fn overflow_in_move() -> tap::Result {
     const STATUS: u16 = 0x150;
@@ -183,6 +215,42 @@ fn unbind() -> tap::Result {
     other.model.inject(&PACKET);
     equal("counts after binding again", counts(&new)?, vec![100, 1])?;
     equal("the other PMU's count", bystander.count()?, 1)
+}
+
+/// Opens pairs without a pause while the owner changes, and has each count one packet.
+fn new_events_in_moves() -> tap::Result {
+    const MOVES: usize = 40;
+    let FarNode(device) = &FarNode::new()?;
+    let attrs = [device.attr(PAIR[0])?, device.attr(PAIR[1])?];
+    set_online(3, false)?;
+    pin_to(0)?;
+    let mover = thread::spawn(|| {
+        pin_to(1)?;
+        (0..MOVES).try_for_each(|step| set_online(2, step % 2 == 1))
+    });
+    let (mut pairs, mut wrong) = (0, 0);
+    while !mover.is_finished() {
+        // Every other pair starts as those of `perf` do.
+        let waits = pairs % 2 == 1;
+        let first = attrs[0].with(if waits { flag::DISABLED } else { 0 });
+        let leader = first.open(Target::Cpu(0))?;
+        let sibling = attrs[1].open_in(&leader)?;
+        if waits {
+            device.model.inject(&PACKET);
+            leader.enable()?;
+        }
+        device.model.inject(&PACKET);
+        let found = counts(&[sibling, leader])?;
+        if found != [1, 100] {
+            println!("# pair {pairs} counts {found:?}");
+            wrong += 1;
+        }
+        pairs += 1;
+    }
+    mover.join().expect("the thread does not panic")?;
+    println!("# {pairs} pairs in {MOVES} moves");
+    tap::check(pairs > MOVES, "too few pairs to meet the moves")?;
+    equal("pairs with wrong counts", wrong, 0)
 }
 
 /// A move can fall between two opens, so one proves little.

@@ -3,7 +3,7 @@
 //! What the driver turns down, and how it says why.
 
 use crate::counting::TRAFFIC;
-use crate::equal;
+use crate::{equal, equal_but_for_c};
 use hisi_tests::{counts, Device};
 use perf_event::errno::{EINVAL, EOPNOTSUPP};
 use perf_event::{flag, Event, KernelLog, Target};
@@ -21,7 +21,8 @@ pub const TESTS: &[tap::Test] = &[
         "refusals: a flood neither fills the log nor hides another cause",
         flood,
     ),
-    ("refusals: an unsupported event reads 0", unsupported),
+    ("refusals: a filter that cannot apply", misplaced_filters),
+    ("refusals: an unsupported event", unsupported),
     ("refusals: a mask of no root port reads 0", no_such_port),
 ];
 
@@ -102,6 +103,38 @@ fn lengths() -> tap::Result {
     Ok(())
 }
 
+/// Each is refused with a remedy. The C driver opens it, and counts so much of [`TRAFFIC`].
+fn misplaced_filters() -> tap::Result {
+    let device = Device::core(0)?;
+    for (terms, remedy, from_c) in [
+        ("rx_mwr_cnt,bdf=0x3900", "use port", 0),
+        ("rx_mwr_latency,bdf=0x3900", "use port", 0),
+        ("rx_mrd_latency,bdf=0x3900", "use port", 0),
+        ("tx_mrd_cnt,bdf=0x3900", "use port", 0),
+        ("rx_mwr_cnt,port=0x1,thr_len=4", "remove thr_len", 4),
+        ("rx_mwr_cnt,port=0x1,trig_len=4", "and trig_len", 4),
+        ("rx_mwr_flux,port=0x1,bdf=0x3900", "only one", 108),
+        ("rx_mwr_flux,port=0x1,thr_mode=1", "set thr_len", 108),
+        ("rx_mwr_flux,port=0x1,trig_mode=1", "set trig_len", 108),
+    ] {
+        let log = KernelLog::from_now()?;
+        let answer = count_traffic(&device, terms)?;
+        equal_but_for_c(&device, terms, answer, Err(EINVAL), Ok(from_c))?;
+        logged(&device, log, &[remedy])?;
+    }
+    Ok(())
+}
+
+/// Returns an event's count of [`TRAFFIC`], or the error number with which it is refused.
+fn count_traffic(device: &Device, terms: &str) -> io::Result<Result<u64, i32>> {
+    let event = device.open(terms);
+    device.model.inject(&TRAFFIC);
+    match event {
+        Ok(event) => event.count().map(Ok),
+        Err(error) => error.raw_os_error().map(Err).ok_or(error),
+    }
+}
+
 fn mode_filters() -> tap::Result {
     let device = Device::core(0)?;
     let (attr, cpu) = (device.attr(VALID)?, Target::Cpu(device.owner()?));
@@ -125,7 +158,7 @@ fn flood() -> tap::Result {
     let mut log = quiet_log()?;
     for code in 0x7700..0x7780 {
         tap::check(refused.open(cpu).is_err(), "no target was accepted")?;
-        device.open(&format!("event={code:#x},port=0x1"))?;
+        _ = device.open(&format!("event={code:#x},port=0x1"));
     }
     let lines = log.new_lines()?.len();
     tap::check(lines <= 25, format_args!("{lines} lines were logged"))?;
@@ -148,6 +181,7 @@ fn no_such_port() -> tap::Result {
 }
 
 fn unsupported() -> tap::Result {
+    const UNSUPPORTED: [&str; 2] = ["event=0x7777,port=0x1", "event=0x17777,port=0x1"];
     let device = Device::core(0)?;
     // This leaves counts behind in the slot.
     let earlier = device.open(VALID)?;
@@ -155,7 +189,19 @@ fn unsupported() -> tap::Result {
     drop(earlier);
 
     let log = quiet_log()?;
-    let events = device.group(&["event=0x7777,port=0x1", "event=0x17777,port=0x1", VALID])?;
+    for terms in UNSUPPORTED {
+        let answer = count_traffic(&device, terms)?;
+        equal_but_for_c(&device, terms, answer, Err(EOPNOTSUPP), Ok(0))?;
+    }
+    logged(&device, log, &["0x7777"])?;
+
+    // With no slot free, the driver cannot find out until the event has one.
+    let others = (0..8).map(|_| device.open(VALID));
+    let others = others.collect::<io::Result<Vec<_>>>()?;
+    let log = KernelLog::from_now()?;
+    let events = device.group(&[UNSUPPORTED[0], UNSUPPORTED[1], VALID])?;
+    drop(others);
+    sleep(Duration::from_millis(50));
     device.model.inject(&TRAFFIC);
     equal("counts", counts(&events)?, vec![0, 0, 108])?;
     events[0].disable()?;

@@ -14,6 +14,7 @@ pub const TESTS: &[tap::Test] = &[
     ("perf: the commands of the kernel's manual", manual),
     ("perf: list", list),
     ("perf: hisi-iostat, for every root port", iostat),
+    ("iostat: its status and its errors", iostat_errors),
 ];
 
 const READ_DISK: &str = "dd if=/dev/nvme0n1 of=/dev/null bs=1M count=64 iflag=direct";
@@ -152,9 +153,17 @@ fn iostat() -> tap::Result {
     // For each port: the time of its last row, and the MiB to and from memory.
     let mut totals = BTreeMap::<&str, [f64; 3]>::new();
     for row in text.lines().filter(|line| line.contains("0000:")) {
-        let [time, port, inbound, outbound] = row.split_whitespace().collect::<Vec<_>>()[..] else {
+        let words: Vec<_> = row.split_whitespace().collect();
+        let [time, port, inbound, outbound, latency, ref devices @ ..] = words[..] else {
             return Err(tap::Stop::Fail(format!("a row is {row:?}")));
         };
+        let has_disk = port == "0000:00:08.0";
+        let disk = has_disk.then_some("0000:39:00.0(nvme0)");
+        equal("devices", devices, disk.as_slice())?;
+        // Each of the disk's reads takes the model 700 cycles, and a busy disk reads its commands.
+        let is_busy = inbound != "0.0" || outbound != "0.0";
+        let is_right = (latency == "700.0" && has_disk) || (latency == "-" && !is_busy);
+        tap::check(is_right, format_args!("a wrong latency in {row:?}"))?;
         let [last, to_memory, from_memory] = totals.entry(port).or_default();
         let seconds = time.parse::<f64>()? - *last;
         *last += seconds;
@@ -168,6 +177,27 @@ fn iostat() -> tap::Result {
     let others = Vec::from_iter(totals.iter().map(|(&port, &[_, a, b])| (port, a + b)));
     let idle = vec![("0000:00:01.0", 0.0), ("0000:00:09.0", 0.0)];
     equal("the other ports", others, idle)
+}
+
+fn iostat_errors() -> tap::Result {
+    tap::require(!Device::core(0)?.has_c_driver(), "the Rust driver")?;
+    for (command, status, words) in [
+        ("hisi-iostat --help", 0, "usage: hisi-iostat"),
+        ("hisi-iostat --hlep", 2, "try --help"),
+        ("hisi-iostat sh -c 'echo a b; exit 7'", 7, "a b\n"),
+        ("hisi-iostat sh -c 'kill -TERM $$'", 143, "root port"),
+        ("hisi-iostat slepe 1", 127, "slepe: command not found"),
+        ("hisi-iostat /proc/version", 126, "not an executable"),
+        ("su user -c '/usr/local/bin/hisi-iostat true'", 1, "as root"),
+    ] {
+        let output = spawn(command)?.wait_with_output()?;
+        let text = String::from_utf8_lossy(&output.stdout);
+        tap::check(
+            output.status.code() == Some(status) && text.contains(words),
+            format_args!("{command}: {}: {text}", output.status),
+        )?;
+    }
+    Ok(())
 }
 
 fn list() -> tap::Result {
