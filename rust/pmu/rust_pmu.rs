@@ -142,6 +142,8 @@ struct Library {
 
 impl kernel::Module for Library {
     fn init(_: &'static ThisModule) -> Result<Self> {
+        // SAFETY: The drivers come after the library, which is initialised once.
+        unsafe { api::branch::init() };
         pr_info!(
             "{} sample delivery, with: {}\n",
             api::sample::DELIVERY,

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Program trace on the Cortex-A9, as the PMU `cs_etm`.
+//! Program trace on the Cortex-A9, as the PMU `cs_etm`, and as branch stacks for the CPU's own PMU.
 //!
 //! Limits of the hardware:
 //!
@@ -8,10 +8,13 @@
 //!   while it is stopped.
 //! - A PTM knows addresses, but neither tasks nor processor modes.
 
+mod caveats;
 mod component;
+mod decode;
 mod etb;
 mod formatter;
 mod funnel;
+mod hardware;
 mod lease;
 mod losses;
 mod options;
@@ -20,9 +23,12 @@ mod path;
 mod ptm;
 mod recorder;
 mod records;
+mod stacks;
 mod topology;
 mod tpiu;
+mod turns;
 
+use hardware::Hardware;
 use kernel::{
     device_id::IdTable,
     driver,
@@ -34,9 +40,10 @@ use kernel::{
 use path::Path;
 use recorder::Recorder;
 use rust_pmu::{
-    api::{amba, Features, Instance, Registration},
+    api::{amba, branch, Features, Instance, Registration},
     Sysfs,
 };
+use stacks::Stacks;
 use topology::Topology;
 
 /// The trace bus's clock.
@@ -73,6 +80,7 @@ impl Drop for Name {
 }
 
 struct CsEtm<'bound> {
+    _stacks: branch::Registration<'bound>,
     _pmu: Registration<Recorder<'bound>>,
     _name: Name,
 }
@@ -92,28 +100,33 @@ impl amba::Driver for SinkDriver {
     fn probe(etb: amba::Device<'_>) -> Result<CsEtm<'_>> {
         let name = Name::take(etb)?;
         etb.enable_optional_clock(BUS_CLOCK)?;
-        let (device, path) = (etb.device(), Path::to(etb)?);
+        let (device, hardware) = (etb.device(), Hardware::new(Path::to(etb)?)?);
 
         let mut sysfs = Sysfs::default();
         sysfs.format(options::FORMAT)?;
         let sink = options::SINK_ID;
         sysfs.add(Some(c"sinks"), fmt!("{}", device.name()), fmt!("{sink:#x}"))?;
 
-        let recorder = Recorder::new(path)?;
+        let recorder = Recorder::new(hardware.clone());
         // SAFETY: Only the registration keeps it. That is in the device's data, which is dropped
         // on unbinding.
         let recorder = unsafe { Instance::new(device, recorder) }?;
         let module = kernel::module::this_module::<LocalModule>();
         let pmu_name = CString::try_from(c"cs_etm")?;
         let pmu = recorder.register(module, pmu_name, Features::TRACE, sysfs)?;
-        let path = pmu.instance().path();
+        let path = &hardware.path;
         for (cpu, ptm) in path.ptms() {
             pmu.link(fmt!("cpu{}", cpu.as_u32()), ptm)?;
         }
 
+        let stacks = Stacks::new(hardware.clone())?;
+        // SAFETY: The result is in the device's data too.
+        let stacks = unsafe { branch::Registration::new(stacks) }?;
+
         let (ptms, bytes) = (path.ptms().count(), path.etb().size());
         dev_info!(device, "cs_etm: {ptms} PTM(s), {bytes} bytes of buffer\n");
         Ok(CsEtm {
+            _stacks: stacks,
             _pmu: pmu,
             _name: name,
         })

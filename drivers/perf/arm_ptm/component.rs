@@ -2,6 +2,7 @@
 
 //! What all CoreSight components have: 4 KiB of registers, a lock and claim tags.
 
+use core::ops::Deref;
 use kernel::{
     device::{Bound, Device},
     io::{poll::read_poll_timeout_atomic, register, Io, Mmio, Region, RelaxedMmio},
@@ -32,20 +33,19 @@ const POLLS: usize = 500;
 /// A component's registers. None touches memory, so accesses need no order against it.
 pub(crate) type Registers<'a> = RelaxedMmio<'a, Region<SIZE>>;
 
-/// A component that is unlocked, and claimed for the kernel.
+/// A component's mapping.
 pub(crate) struct Component<'a> {
     device: &'a Device<Bound>,
     mapping: Mmio<'a, Region<SIZE>>,
 }
 
 impl<'a> Component<'a> {
+    /// Maps the component, and does not touch it.
     pub(crate) fn new(device: amba::Device<'a>) -> Result<Self> {
-        let this = Self {
+        Ok(Self {
             device: device.device(),
             mapping: device.map()?,
-        };
-        this.claim()?;
-        Ok(this)
+        })
     }
 
     /// Claims the component. It forgets that whenever it loses its power.
@@ -59,6 +59,13 @@ impl<'a> Component<'a> {
             return Err(EBUSY);
         }
         Ok(())
+    }
+
+    /// Undoes [`Self::claim`], and locks the component.
+    pub(crate) fn release(&self) {
+        let io = self.unlock();
+        io.write_reg(CLAIM_CLEAR::zeroed().with_kernel(true));
+        io.write_reg(LOCK_ACCESS::zeroed());
     }
 
     pub(crate) fn device(&self) -> &'a Device<Bound> {
@@ -82,11 +89,29 @@ impl<'a> Component<'a> {
     }
 }
 
-impl Drop for Component<'_> {
+/// A component that any core can reach, and that is claimed until this is dropped.
+pub(crate) struct Claimed<'a>(Component<'a>);
+
+impl<'a> Claimed<'a> {
+    pub(crate) fn new(device: amba::Device<'a>) -> Result<Self> {
+        let component = Component::new(device)?;
+        component.claim()?;
+        Ok(Self(component))
+    }
+}
+
+impl<'a> Deref for Claimed<'a> {
+    type Target = Component<'a>;
+
+    #[inline]
+    fn deref(&self) -> &Component<'a> {
+        &self.0
+    }
+}
+
+impl Drop for Claimed<'_> {
     fn drop(&mut self) {
-        let io = self.unlock();
-        io.write_reg(CLAIM_CLEAR::zeroed().with_kernel(true));
-        io.write_reg(LOCK_ACCESS::zeroed());
+        self.release();
     }
 }
 

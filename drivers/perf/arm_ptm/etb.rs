@@ -3,7 +3,8 @@
 //! The Embedded Trace Buffer (Arm DDI 0314H).
 
 use crate::{
-    component::Component,
+    component::Claimed,
+    decode::frames::Frame,
     formatter::{self, FRAME_WORDS},
 };
 use kernel::{
@@ -35,12 +36,15 @@ const DEPTHS: core::ops::RangeInclusive<u32> = 1 << 8..=1 << 18;
 /// What a stopped ETB holds.
 #[derive(Clone, Copy)]
 pub(crate) struct Capture {
+    /// Where its first word is.
+    oldest: u32,
     words: u32,
     wrapped: bool,
 }
 
 impl Capture {
     pub(crate) const EMPTY: Self = Self {
+        oldest: 0,
         words: 0,
         wrapped: false,
     };
@@ -50,6 +54,10 @@ impl Capture {
         self.words as usize
     }
 
+    pub(crate) fn frames(self) -> usize {
+        self.words() / FRAME_WORDS
+    }
+
     /// Returns whether its beginning has been overwritten.
     pub(crate) fn has_wrapped(self) -> bool {
         self.wrapped
@@ -57,13 +65,13 @@ impl Capture {
 }
 
 pub(crate) struct Etb<'a> {
-    component: Component<'a>,
+    component: Claimed<'a>,
     words: u32,
 }
 
 impl<'a> Etb<'a> {
     pub(crate) fn new(device: amba::Device<'a>) -> Result<Self> {
-        let component = Component::new(device)?;
+        let component = Claimed::new(device)?;
         let words = component.io().read(DEPTH).into_raw();
         if !words.is_power_of_two() || !DEPTHS.contains(&words) {
             dev_err!(
@@ -105,7 +113,7 @@ impl<'a> Etb<'a> {
         }
     }
 
-    /// Takes in what is on its way, and stops with the oldest word next to be read.
+    /// Takes in what is on its way, and stops.
     pub(crate) fn stop(&self) -> Result<Capture> {
         let io = self.component.io();
         let flushed = formatter::flush_and_stop(io);
@@ -118,13 +126,29 @@ impl<'a> Etb<'a> {
         }
         let wrapped = io.read(STATUS).wrapped();
         let (oldest, words) = if wrapped { (end, self.words) } else { (0, end) };
-        io.write_reg(READ_POINTER::from_raw(oldest));
-        Ok(Capture { words, wrapped })
+        Ok(Capture {
+            oldest,
+            words,
+            wrapped,
+        })
+    }
+
+    /// Reads `frames` of what [`Self::stop`] has found, from number `first` on. The oldest is 0.
+    #[inline]
+    pub(crate) fn read(&self, capture: Capture, first: usize, frames: &mut [Frame]) {
+        let io = self.component.io();
+        let start = capture.oldest + (first * FRAME_WORDS) as u32;
+        io.write_reg(READ_POINTER::from_raw(start & (self.words - 1)));
+        let word = || io.read(READ_DATA).into_raw();
+        frames.fill_with(|| [word(), word(), word(), word()]);
     }
 
     /// Moves what [`Self::stop`] has found to `output`.
     pub(crate) fn copy_out(&self, capture: Capture, output: &mut Output<'_>) {
         const FIFO: usize = <READ_DATA as Register>::OFFSET;
+        self.component
+            .io()
+            .write_reg(READ_POINTER::from_raw(capture.oldest));
         self.component.copy_out::<FIFO>(output, capture.words());
     }
 }

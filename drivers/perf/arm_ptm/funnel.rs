@@ -2,7 +2,7 @@
 
 //! The funnel (Arm DDI 0314H), which joins up to eight streams of trace.
 
-use crate::component::Component;
+use crate::component::Claimed;
 use kernel::{
     io::{register, Io},
     prelude::*,
@@ -33,21 +33,21 @@ impl Port {
     }
 }
 
-pub(crate) struct Funnel<'a>(Component<'a>);
+pub(crate) struct Funnel<'a>(Claimed<'a>);
 
 impl<'a> Funnel<'a> {
     pub(crate) fn new(device: amba::Device<'a>) -> Result<Self> {
-        Component::new(device).map(Self)
+        Claimed::new(device).map(Self)
     }
 
     pub(crate) fn claim(&self) -> Result {
         self.0.claim()
     }
 
-    /// Lets through the trace of `port` alone, or none.
-    pub(crate) fn select(&self, port: Option<Port>) {
+    /// Lets through the trace of `ports` alone.
+    pub(crate) fn select(&self, ports: impl IntoIterator<Item = Port>) {
         let control = CONTROL::zeroed().with_const_hold_time::<HOLD_TIME>();
-        let inputs = port.map_or(0, |port| port.mask);
+        let inputs = ports.into_iter().fold(0, |all, port| all | port.mask);
         self.0.unlock().write_reg(control.with_inputs(inputs));
     }
 }

@@ -25,17 +25,19 @@ pub(crate) enum Loss {
     PtmDidNotStop,
     PtmWasReset,
     EtbDidNotFlush,
+    NoTurn,
 }
 
-const CAUSES: [(Loss, &str); 8] = [
+const CAUSES: [(Loss, &str); 9] = [
     (Loss::EtbFull, "the ETB overflowed"),
     (Loss::AuxFull, "the AUX buffer was full"),
-    (Loss::AuxPosition, "this kernel loses its place after 2 GiB"),
+    (Loss::AuxPosition, "this kernel takes only 2 GiB"),
     (Loss::FifoFull, "the PTM's FIFO overflowed"),
     (Loss::PtmDidNotStart, "the PTM did not start"),
     (Loss::PtmDidNotStop, "the PTM did not stop"),
     (Loss::PtmWasReset, "the PTM lost its power"),
     (Loss::EtbDidNotFlush, "the ETB did not flush"),
+    (Loss::NoTurn, "another core kept the ETB"),
 ];
 
 /// A number of captures, and the time that they took.

@@ -67,6 +67,11 @@ impl Pace {
         self.left_bytes = 0;
     }
 
+    /// Takes in that the buffer was emptied, whatever the last look said.
+    pub(crate) fn emptied(&mut self) {
+        self.left_bytes = 0;
+    }
+
     /// Returns whether a buffer that holds `bytes` has gained nothing since the last look.
     pub(crate) fn is_still(&self, bytes: u32) -> bool {
         bytes <= self.left_bytes

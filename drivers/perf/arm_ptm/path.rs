@@ -7,7 +7,7 @@ use crate::{
     formatter::FRAME_WORDS,
     funnel::{self, Funnel, Port},
     losses::Loss,
-    ptm::{self, Permission, Ptm, Settings},
+    ptm::{self, Model, Permission, Ptm, Settings},
     topology::{Refusal, Topology},
     tpiu::{self, Tpiu},
 };
@@ -16,17 +16,19 @@ use kernel::{
     device::{property::FwNode, Bound, Device},
     prelude::*,
 };
-use rust_pmu::api::{amba, cpus, log, IrqsOff};
+use rust_pmu::api::{amba, log, IrqsOff};
 
 /// The PTM of one CPU.
-struct Source<'a> {
-    cpu: CpuId,
+pub(crate) struct Source<'a> {
+    pub(crate) ptm: Ptm<'a>,
+    /// Its place among the path's sources.
+    pub(crate) index: u8,
     port: Port,
-    ptm: Ptm<'a>,
 }
 
 pub(crate) struct Path<'a> {
     sources: KVec<Source<'a>>,
+    model: Model,
     funnel: Funnel<'a>,
     tpiu: Option<Tpiu<'a>>,
     etb: Etb<'a>,
@@ -51,14 +53,23 @@ impl<'a> Path<'a> {
                 .inspect_err(|_| dev_info!(device, "{node} has no driver\n"))
         };
 
-        let mut sources = KVec::new();
-        for (node, cpu, port) in topology.ptms() {
-            let ptm = Ptm::new(supplier(node, ptm::ID)?, cpu)?;
-            sources.push(Source { cpu, port, ptm }, GFP_KERNEL)?;
+        let (mut sources, mut devices, mut model) = (KVec::new(), KVec::new(), None);
+        for (index, (node, cpu, port)) in (0..).zip(topology.ptms()) {
+            let device = supplier(node, ptm::ID)?;
+            let ptm = Ptm::new(device, cpu)?;
+            model = ptm.on_own_cpu(|| ptm.probe()).transpose()?.or(model);
+            sources.push(Source { ptm, index, port }, GFP_KERNEL)?;
+            devices.push(device, GFP_KERNEL)?;
         }
+        let Some(model) = model else {
+            dev_err!(device, "every CPU that has a PTM is offline\n");
+            return Err(ENODEV);
+        };
+        devices.into_iter().try_for_each(|ptm| model.publish(ptm))?;
         let tpiu = |node| Tpiu::new(supplier(node, tpiu::ID)?);
         Ok(Self {
             sources,
+            model,
             funnel: Funnel::new(supplier(topology.funnel(), funnel::ID)?)?,
             tpiu: topology.tpiu().map(tpiu).transpose()?,
             etb: Etb::new(etb)?,
@@ -66,17 +77,33 @@ impl<'a> Path<'a> {
         })
     }
 
+    pub(crate) fn device(&self) -> &'a Device<Bound> {
+        self.device
+    }
+
+    pub(crate) fn model(&self) -> Model {
+        self.model
+    }
+
+    #[inline]
     pub(crate) fn etb(&self) -> &Etb<'a> {
         &self.etb
     }
 
     /// Returns each CPU that has a PTM, and the PTM's device.
     pub(crate) fn ptms(&self) -> impl Iterator<Item = (CpuId, &'a Device<Bound>)> + use<'a, '_> {
-        self.sources.iter().map(|s| (s.cpu, s.ptm.device()))
+        self.sources.iter().map(|s| (s.ptm.cpu(), s.ptm.device()))
     }
 
-    fn source(&self, cpu: CpuId) -> Option<&Source<'a>> {
-        self.sources.iter().find(|source| source.cpu == cpu)
+    pub(crate) fn covers(&self, cpu: CpuId) -> bool {
+        self.ptms().any(|(other, _)| other == cpu)
+    }
+
+    /// Returns the PTM of the current CPU.
+    #[inline]
+    pub(crate) fn local(&self, _: IrqsOff<'_>) -> Option<&Source<'a>> {
+        let cpu = CpuId::current();
+        self.sources.iter().find(|source| source.ptm.cpu() == cpu)
     }
 
     /// Makes the path ready for a recording, for as long as the result is kept. May sleep.
@@ -86,9 +113,7 @@ impl<'a> Path<'a> {
         self.funnel.claim()?;
         self.tpiu.iter().try_for_each(Tpiu::claim_and_stop)?;
         for source in &self.sources {
-            // A PTM may have its core's power, and answer only while that core runs.
-            let claim = |_: IrqsOff<'_>| source.ptm.claim();
-            let Ok(claimed) = cpus::run_on(source.cpu, claim) else {
+            let Some(claimed) = source.ptm.on_own_cpu(|| source.ptm.claim()) else {
                 continue;
             };
             let reason = match claimed? {
@@ -106,34 +131,31 @@ impl<'a> Path<'a> {
     /// Linux cannot ask which security state it is in, so this tries to trace a few of its
     /// branches. A CPU that is offline, or a path that does not answer, proves nothing.
     fn sees_nothing(&self, source: &Source<'_>) -> bool {
-        let everything = Settings::new(0..!1, true);
-        let trial = cpus::run_on(source.cpu, |_| {
-            let started = self.start(source.cpu, &everything);
-            let (capture, loss) = self.stop(source.cpu);
+        let everything = Settings::new(0..!1, true, false);
+        let trial = source.ptm.on_own_cpu(|| {
+            let started = self.start(source, &everything);
+            let (capture, loss) = self.stop(source);
             // One frame can hold a synchronisation and nothing else.
             started.is_ok() && loss.is_none() && capture.words() <= FRAME_WORDS
         });
-        trial == Ok(true)
+        trial == Some(true)
     }
 
-    /// Traces `cpu` into an empty ETB. [`Self::stop`] must follow, even if this fails.
-    pub(crate) fn start(&self, cpu: CpuId, settings: &Settings) -> Result<(), Loss> {
-        let source = self.source(cpu).ok_or(Loss::PtmDidNotStart)?;
+    /// Traces the current CPU, whose PTM is `source`, into an empty ETB. [`Self::stop`] must
+    /// follow, even if this fails.
+    pub(crate) fn start(&self, source: &Source<'_>, settings: &Settings) -> Result<(), Loss> {
         self.etb.start();
-        self.funnel.select(Some(source.port));
-        source.ptm.start(settings).or(Err(Loss::PtmDidNotStart))
-    }
-
-    /// Returns whether the PTM of `cpu` has lost its settings since [`Self::start`].
-    pub(crate) fn was_reset(&self, cpu: CpuId) -> bool {
-        self.source(cpu).is_some_and(|s| s.ptm.is_powered_down())
+        self.funnel.select([source.port]);
+        // The ID is what perf assumes unless it is told otherwise.
+        let id = 0x10 + 2 * source.ptm.cpu().as_u32();
+        source
+            .ptm
+            .start(settings, id as u8)
+            .or(Err(Loss::PtmDidNotStart))
     }
 
     /// Stops the trace. Returns what the ETB holds of it, and why that is not all.
-    pub(crate) fn stop(&self, cpu: CpuId) -> (Capture, Option<Loss>) {
-        let Some(Source { ptm, .. }) = self.source(cpu) else {
-            return (Capture::EMPTY, None);
-        };
+    pub(crate) fn stop(&self, Source { ptm, .. }: &Source<'_>) -> (Capture, Option<Loss>) {
         let (stopped, capture) = (ptm.stop(), self.etb.stop());
         ptm.power_down();
         self.funnel.select(None);
@@ -145,5 +167,22 @@ impl<'a> Path<'a> {
             (_, Ok(capture)) if capture.has_wrapped() => (capture, Some(Loss::EtbFull)),
             (Ok(overflow), Ok(capture)) => (capture, overflow.then_some(Loss::FifoFull)),
         }
+    }
+
+    /// Has an empty ETB take the trace of every PTM that runs.
+    pub(crate) fn start_ring(&self) {
+        self.etb.start();
+        self.funnel
+            .select(self.sources.iter().map(|source| source.port));
+    }
+
+    /// Undoes [`Self::start_ring`], and switches the PTMs off. May sleep.
+    pub(crate) fn stop_ring(&self) {
+        for Source { ptm, .. } in &self.sources {
+            ptm.on_own_cpu(|| ptm.switch_off());
+        }
+        self.funnel.select(None);
+        // What it holds is of no use.
+        let _ = self.etb.stop();
     }
 }

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! The Program Trace Macrocell of one core (Arm IHI 0035B).
+//!
+//! A PTM can share its core's power, and an access to one that has none can hang the bus. So only
+//! its own core touches it.
 
 use crate::component::{wait_for, Component};
 use core::ops::Range;
@@ -11,7 +14,7 @@ use kernel::{
     prelude::*,
 };
 use rust_pmu::{
-    api::{amba, trace::MAX_RANGES},
+    api::{amba, cpus, trace::MAX_RANGES},
     Sysfs,
 };
 
@@ -19,6 +22,7 @@ pub(crate) const ID: amba::DeviceId = amba::DeviceId::new(0xb_b950);
 
 register! {
     CONTROL(u32) @ 0x000 {
+        12:12 cycle_accurate => bool;
         10:10 program => bool;
         8:8 branch_broadcast => bool;
         0:0 power_down => bool;
@@ -59,20 +63,47 @@ const FORBIDDEN: u32 = 0b10;
 /// Of a buffer that has wrapped, a decoder loses what precedes the first synchronisation.
 const SYNC_BYTES: u32 = 512;
 
+/// A sample reads back to a synchronisation, so for stacks they are frequent. Each takes 12 bytes.
+const STACK_SYNC_BYTES: u32 = 48;
+
 /// What to trace.
 #[derive(Clone, Default)]
 pub(crate) struct Settings {
     branch_broadcast: bool,
+    cycle_accurate: bool,
+    sync_bytes: u32,
     ranges: [Range<usize>; MAX_RANGES],
 }
 
 impl Settings {
-    /// Traces the code at `addresses`. `branch_broadcast` adds the targets of direct branches.
-    pub(crate) fn new(addresses: Range<usize>, branch_broadcast: bool) -> Self {
+    /// Traces the code at `addresses`. `branch_broadcast` adds the targets of direct branches, and
+    /// `cycle_accurate` the cycles between branches.
+    pub(crate) fn new(
+        addresses: Range<usize>,
+        branch_broadcast: bool,
+        cycle_accurate: bool,
+    ) -> Self {
         Self {
             branch_broadcast,
+            cycle_accurate,
+            sync_bytes: SYNC_BYTES,
             ranges: [addresses, 0..0, 0..0, 0..0],
         }
+    }
+
+    /// Traces the code at `addresses` as the driver's own decoder needs it.
+    #[inline]
+    pub(crate) fn for_stacks(addresses: Range<usize>) -> Self {
+        Self {
+            sync_bytes: STACK_SYNC_BYTES,
+            ..Self::new(addresses, true, false)
+        }
+    }
+
+    #[inline]
+    fn control(&self) -> CONTROL {
+        let control = CONTROL::zeroed().with_branch_broadcast(self.branch_broadcast);
+        control.with_cycle_accurate(self.cycle_accurate)
     }
 
     pub(crate) fn branch_broadcast(&self) -> bool {
@@ -83,8 +114,8 @@ impl Settings {
     pub(crate) fn filtered(&self, filters: [Range<usize>; MAX_RANGES]) -> Self {
         let Range { start, end } = self.ranges[0];
         Self {
-            branch_broadcast: self.branch_broadcast,
             ranges: filters.map(|filter| filter.start.max(start)..filter.end.min(end)),
+            ..*self
         }
     }
 }
@@ -97,37 +128,81 @@ pub(crate) enum Permission {
     Everything,
 }
 
-pub(crate) struct Ptm<'a> {
-    component: Component<'a>,
-    trace_id: u32,
+/// What a PTM is. All those of one chip are alike.
+#[derive(Clone, Copy)]
+pub(crate) struct Model {
+    identification: u32,
+    extensions: u32,
+    ranges: u32,
+    pub(crate) counts_cycles: bool,
 }
 
-impl<'a> Ptm<'a> {
-    pub(crate) fn new(device: amba::Device<'a>, cpu: CpuId) -> Result<Self> {
-        let component = Component::new(device)?;
-        let io = component.io();
-        if io.read(CONFIGURATION).ranges() < MAX_RANGES as u32 {
-            dev_err!(device.device(), "fewer than {MAX_RANGES} address ranges\n");
+impl Model {
+    /// Shows in the directory of `ptm` what perf chooses its decoder by.
+    pub(crate) fn publish(self, ptm: amba::Device<'_>) -> Result {
+        if self.ranges < MAX_RANGES as u32 {
+            dev_err!(ptm.device(), "fewer than {MAX_RANGES} address ranges\n");
             return Err(ENODEV);
         }
-
-        // perf chooses its decoder by these.
         let mut files = Sysfs::default();
         for (name, value) in [
-            ("etmidr", io.read(IDENTIFICATION).into_raw()),
-            ("etmccer", io.read(EXTENSIONS).into_raw()),
+            ("etmidr", self.identification),
+            ("etmccer", self.extensions),
         ] {
             files.add(Some(c"mgmt"), fmt!("{name}"), fmt!("{value:#x}"))?;
         }
-        device.add_files(files)?;
+        ptm.add_files(files)
+    }
+}
 
-        let this = Self {
-            // What perf assumes unless it is told otherwise.
-            trace_id: 0x10 + 2 * cpu.as_u32(),
-            component,
+pub(crate) struct Ptm<'a> {
+    component: Component<'a>,
+    cpu: CpuId,
+}
+
+impl Drop for Ptm<'_> {
+    fn drop(&mut self) {
+        self.on_own_cpu(|| {
+            if self.component.claim().is_ok() {
+                self.switch_off();
+                self.component.release();
+            }
+        });
+    }
+}
+
+impl<'a> Ptm<'a> {
+    /// Maps the PTM of `cpu`, and does not touch it.
+    pub(crate) fn new(device: amba::Device<'a>, cpu: CpuId) -> Result<Self> {
+        Component::new(device).map(|component| Self { component, cpu })
+    }
+
+    #[inline]
+    pub(crate) fn cpu(&self) -> CpuId {
+        self.cpu
+    }
+
+    /// Runs `work` on the PTM's core, unless that is offline. The methods below must run there.
+    pub(crate) fn on_own_cpu<R: Send>(&self, work: impl FnOnce() -> R + Send) -> Option<R> {
+        cpus::run_on(self.cpu, |_| work()).ok()
+    }
+
+    /// Claims the PTM, finds out what it is, and leaves it switched off.
+    pub(crate) fn probe(&self) -> Result<Model> {
+        self.component.claim()?;
+        let io = self.component.io();
+        // An option that the PTM lacks reads as zero. The first write only powers it up.
+        let control = CONTROL::zeroed().with_program(true);
+        io.write_reg(control);
+        io.write_reg(control.with_cycle_accurate(true));
+        let model = Model {
+            identification: io.read(IDENTIFICATION).into_raw(),
+            extensions: io.read(EXTENSIONS).into_raw(),
+            ranges: io.read(CONFIGURATION).ranges().get(),
+            counts_cycles: io.read(CONTROL).cycle_accurate(),
         };
-        this.power_down();
-        Ok(this)
+        self.power_down();
+        Ok(model)
     }
 
     pub(crate) fn device(&self) -> &'a Device<Bound> {
@@ -145,16 +220,15 @@ impl<'a> Ptm<'a> {
         })
     }
 
-    /// Begins a trace that can be decoded by itself.
+    /// Begins a trace, with this `id`, that can be decoded by itself.
     ///
     /// It takes nothing over from an earlier start, as the core may have lost its power since.
-    pub(crate) fn start(&self, settings: &Settings) -> Result {
+    pub(crate) fn start(&self, settings: &Settings, id: u8) -> Result {
         let io = self.component.unlock();
         // The first write only powers it up.
         io.write_reg(CONTROL::zeroed().with_program(true));
         self.stop()?;
-        io.write_reg(TRACE_ID::from_raw(self.trace_id));
-        io.write_reg(SYNC_PERIOD::from_raw(SYNC_BYTES));
+        io.write_reg(SYNC_PERIOD::from_raw(settings.sync_bytes));
         io.write_reg(TRIGGER_EVENT::from_raw(EVENT_NEVER));
         io.write_reg(ENABLE_EVENT::from_raw(EVENT_ALWAYS));
 
@@ -169,10 +243,17 @@ impl<'a> Ptm<'a> {
         io.write_reg(ENABLE_CONTROL::from_raw(included));
 
         // Options can change only while the programming bit stays set.
-        let control = CONTROL::zeroed().with_branch_broadcast(settings.branch_broadcast);
-        io.write_reg(control.with_program(true));
-        io.write_reg(control);
+        io.write_reg(settings.control().with_program(true));
+        self.resume(settings, id);
         wait_for(|| io.read(STATUS), |status| !status.program()).map(drop)
+    }
+
+    /// The same, for a PTM that has had these `settings` and has been [stopped](Self::stop).
+    #[inline]
+    pub(crate) fn resume(&self, settings: &Settings, id: u8) {
+        let io = self.component.io();
+        io.write_reg(TRACE_ID::from_raw(id.into()));
+        io.write_reg(settings.control());
     }
 
     fn set_comparator(&self, index: usize, address: usize) -> Result {
@@ -184,14 +265,23 @@ impl<'a> Ptm<'a> {
 
     /// Ends the trace, and waits until it has left the PTM. Returns whether its end is missing,
     /// because the FIFO was full. Fails with `ENXIO` if the PTM has been reset.
+    #[inline]
     pub(crate) fn stop(&self) -> Result<bool> {
         let io = self.component.io();
         let control = io.read(CONTROL);
         if control.power_down() {
             return Err(ENXIO);
         }
-        io.write_reg(control.with_program(true));
+        if !control.program() {
+            io.write_reg(control.with_program(true));
+        }
         wait_for(|| io.read(STATUS), |status| status.program()).map(STATUS::overflow)
+    }
+
+    /// Stops the PTM and powers it down, whatever state it is in.
+    pub(crate) fn switch_off(&self) {
+        let _ = self.stop();
+        self.power_down();
     }
 
     /// Returns whether it is as [`Self::power_down`] or a reset leaves it.

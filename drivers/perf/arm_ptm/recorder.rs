@@ -3,42 +3,42 @@
 //! The events of `cs_etm`.
 //!
 //! While an event runs, a timer on its CPU empties the ETB. The traced code waits meanwhile, so a
-//! high branch rate costs time and not trace.
+//! high branch rate costs time and not trace. For the same reason the cores take turns: a core runs
+//! traced code only while the ETB is its own, and waits in its timer's interrupt until then.
 
 use crate::{
-    lease::Lease,
+    caveats::{Caveat, Caveats},
+    etb::Capture,
+    hardware::Hardware,
+    lease::Scope,
     losses::{Loss, Losses},
     options,
     pace::{Pace, Windows},
-    path::Path,
     ptm::Settings,
     records::Records,
 };
-use kernel::{cpu::CpuId, prelude::*, time::Delta};
-use rust_pmu::{
-    api::{log, trace::Thread, Cpu, Event, Instance, NewEvent, Pmu, Shared, Source},
-    engine::Slot,
-};
+use core::mem;
+use kernel::{cpu::CpuId, prelude::*, sync::Arc, time::Delta};
+use rust_pmu::api::{log, trace::Process, Cpu, Event, Instance, NewEvent, Pmu, Slot, Source};
 
 pub(crate) struct Recorder<'a> {
-    path: Path<'a>,
-    /// The events that hold this are the only ones to touch `path`.
-    lease: Lease,
+    hardware: Arc<Hardware<'a>>,
     losses: Losses,
-    /// Whether the thread of this recording has made another thread or process.
-    forked: Shared<bool>,
+    caveats: Caveats,
 }
 
 pub(crate) struct Config {
     settings: Settings,
-    /// The only thread that is traced, or `None` for all on a CPU.
-    thread: Option<Thread>,
-    cpu: Option<CpuId>,
-    /// An inherited event runs on its parent's lease.
-    inherited: bool,
+    /// The only process that is traced, or `None` for all on a CPU.
+    process: Option<Process>,
+    /// How many threads that had at first, if new ones get no copy of the event.
+    threads: Option<u32>,
+    /// `None` for an inherited event, which runs on its parent's lease.
+    scope: Option<Scope>,
+    traces_user: bool,
 }
 
-/// The ETB is capturing.
+/// It is this core's turn, and the ETB is capturing.
 struct Capturing {
     since: u64,
     /// What has gone wrong in starting.
@@ -51,6 +51,8 @@ pub(crate) struct State {
     /// When the timer expires. It is set only while the event runs, and its thread does.
     deadline: Option<u64>,
     capturing: Option<Capturing>,
+    /// Whether the timer is to expire at once, so that the core can wait for its turn there.
+    waiting: bool,
     /// Those of the [`Config`], within the address filters.
     settings: Settings,
     pace: Pace,
@@ -66,92 +68,156 @@ fn between(earlier: u64, later: u64) -> u32 {
 }
 
 impl State {
-    fn capture(&mut self, event: TraceEvent<'_, '_>) {
-        let started = event.pmu().path.start(event.cpu().id(), &self.settings);
-        self.capturing = Some(Capturing {
-            since: event.irqs().monotonic_clock(),
-            loss: started.err(),
-        });
-    }
-
-    /// Ends the capture, if there is one, and saves it.
+    /// Ends the capture and the turn, if there is one, and saves the trace.
     fn drain(&mut self, event: TraceEvent<'_, '_>) {
-        let Some(capturing) = self.capturing.take() else {
+        let Recorder {
+            hardware, losses, ..
+        } = event.pmu();
+        let (path, irqs) = (&hardware.path, event.irqs());
+        let (Some(capturing), Some(source)) = (self.capturing.take(), path.local(irqs)) else {
             return;
         };
-        let Recorder { path, losses, .. } = event.pmu();
-        let time =
-            Delta::from_nanos(between(capturing.since, event.irqs().monotonic_clock()).into());
-        let (capture, loss) = path.stop(event.cpu().id());
+        let time = Delta::from_nanos(between(capturing.since, irqs.monotonic_clock()).into());
+        let (capture, loss) = path.stop(source);
         let loss = capturing.loss.or(loss);
         losses.count(time, self.records.append(event, path.etb(), capture, loss));
+        hardware.turns.end();
     }
 
     /// Captures or pauses, whichever is next, and sets the timer for the end of that.
-    fn proceed(&mut self, event: TraceEvent<'_, '_>) {
+    ///
+    /// Only the timer `may_wait` for the ETB. The perf core calls with the scheduler's lock held,
+    /// which the core that has the ETB can need before it gives that up.
+    fn proceed(&mut self, event: TraceEvent<'_, '_>, may_wait: bool) {
+        let Recorder {
+            hardware, losses, ..
+        } = event.pmu();
+        let (path, turns, irqs) = (&hardware.path, &hardware.turns, event.irqs());
         let (traces, ns) = match &self.windows {
             Some(windows) => (windows.is_open(), windows.left_ns()),
             None => (true, self.pace.interval_ns()),
         };
-        if traces && self.capturing.is_none() {
-            self.capture(event);
+        if let (true, None, Some(source)) = (traces, &self.capturing, path.local(irqs)) {
+            if turns.try_take() || (may_wait && turns.take(irqs)) {
+                let loss = path.start(source, &self.settings).err();
+                let since = irqs.monotonic_clock();
+                self.capturing = Some(Capturing { since, loss });
+            } else if may_wait {
+                let loss =
+                    self.records
+                        .append(event, path.etb(), Capture::EMPTY, Some(Loss::NoTurn));
+                losses.count(Delta::from_nanos(ns.into()), loss);
+            } else {
+                self.waiting = true;
+            }
         }
-        self.deadline = Some(event.irqs().monotonic_clock() + u64::from(ns));
-        event.cpu().start_timer(ns);
+        self.deadline = Some(irqs.monotonic_clock() + u64::from(ns));
+        match self.waiting {
+            true => event.cpu().expire_timer_now(),
+            false => event.cpu().start_timer(ns),
+        }
     }
 
     fn timer_expired(&mut self, event: TraceEvent<'_, '_>) {
         let Some(deadline) = self.deadline else {
             return;
         };
-        self.pace
-            .timer_was_late(between(deadline, event.irqs().monotonic_clock()));
-        let failed = self.capturing.as_ref().is_some_and(|c| c.loss.is_some());
-        let path = &event.pmu().path;
+        if !mem::take(&mut self.waiting) {
+            let now = event.irqs().monotonic_clock();
+            if now < deadline {
+                // This is the call for a wait that has ended otherwise. The timer is still set.
+                return;
+            }
+            self.pace.timer_was_late(between(deadline, now));
+            self.look(event);
+            self.check_process(event);
+        }
+        self.proceed(event, true);
+    }
+
+    /// Empties the ETB if it is time to.
+    fn look(&mut self, event: TraceEvent<'_, '_>) {
+        let Hardware { path, turns, .. } = &*event.pmu().hardware;
         if let Some(windows) = &mut self.windows {
             windows.advance(self.pace.safe_ns());
             self.drain(event);
-        } else if failed {
-            self.pace.resume();
-            self.drain(event);
-        } else {
+        } else if self.capturing.as_ref().is_some_and(|c| c.loss.is_none()) {
             let bytes = path.etb().fill();
-            let was_reset = self.pace.is_still(bytes) && path.was_reset(event.cpu().id());
-            if self.pace.look(bytes) || was_reset {
+            let was_reset = self.pace.is_still(bytes)
+                && path
+                    .local(event.irqs())
+                    .is_some_and(|s| s.ptm.is_powered_down());
+            if self.pace.look(bytes) || was_reset || turns.is_wanted() {
+                self.pace.emptied();
                 self.drain(event);
             }
+        } else {
+            self.pace.resume();
+            self.drain(event);
         }
-        self.proceed(event);
     }
 
-    /// Traces if the event is started and the current thread is its own, and otherwise does not.
+    fn mark(&mut self, event: TraceEvent<'_, '_>, caveat: Caveat) {
+        if !event.pmu().caveats.is_marked(caveat) {
+            self.records.end_record(event);
+            event.pmu().caveats.mark(event, caveat);
+        }
+    }
+
+    /// Marks the recording if perf will not have all of the current task's process, or not rightly.
+    fn check_process(&mut self, event: TraceEvent<'_, '_>) {
+        let config = event.config();
+        match config.process {
+            None if config.traces_user => self.mark(event, Caveat::WholeCpu),
+            None => {}
+            Some(process) if process != Process::current() => {}
+            Some(_) => {
+                if config.traces_user && event.pmu().caveats.has_new_program() {
+                    self.mark(event, Caveat::Exec);
+                }
+                if config
+                    .threads
+                    .is_some_and(|at_first| Process::current_threads() > at_first)
+                {
+                    self.mark(event, Caveat::Threads);
+                }
+            }
+        }
+    }
+
+    /// Traces if the event is started and the current task is its own, and otherwise does not.
     fn update(&mut self, event: TraceEvent<'_, '_>) {
         let Config {
-            settings, thread, ..
+            settings, process, ..
         } = event.config();
-        let wanted = self.started && thread.is_none_or(|thread| thread == Thread::current());
-        match (self.deadline, wanted) {
+        let is_own = process.is_none_or(|process| process == Process::current());
+        match (self.deadline, self.started && is_own) {
             (None, true) if event.aux_output(|_| ()).is_some() => {
                 let filters = event.address_ranges();
                 if filters.is_some() {
                     // A child that has swapped events with its parent would clear the ranges at
                     // its exec, and the parent could get them back so.
-                    event.stop_inheritance();
+                    event.inherit_to_threads_only();
                 }
                 self.settings = filters.map_or(settings.clone(), |f| settings.filtered(f));
+                self.check_process(event);
                 self.pace.resume();
-                self.proceed(event);
+                self.proceed(event, false);
             }
             (Some(deadline), false) => {
-                self.deadline = None;
+                (self.deadline, self.waiting) = (None, false);
                 event.cpu().cancel_timer();
                 if let Some(windows) = &mut self.windows {
                     windows.suspend(between(event.irqs().monotonic_clock(), deadline));
                 }
                 self.drain(event);
                 self.records.end_record(event);
+                self.check_process(event);
             }
             _ => {}
+        }
+        if self.started && !is_own {
+            self.mark(event, Caveat::Children);
         }
     }
 
@@ -162,17 +228,12 @@ impl State {
 }
 
 impl<'a> Recorder<'a> {
-    pub(crate) fn new(path: Path<'a>) -> Result<Self> {
-        Ok(Self {
-            path,
-            lease: Lease::new()?,
+    pub(crate) fn new(hardware: Arc<Hardware<'a>>) -> Self {
+        Self {
+            hardware,
             losses: Losses::new(),
-            forked: Shared::default(),
-        })
-    }
-
-    pub(crate) fn path(&self) -> &Path<'a> {
-        &self.path
+            caveats: Caveats::new(),
+        }
     }
 }
 
@@ -186,30 +247,32 @@ impl Pmu for Recorder<'_> {
         if attr.source != Source::Native {
             return Err(ENOENT);
         }
-        let (settings, windows) = options::parse(device, attr)?;
+        let Hardware { path, lease, .. } = &*this.hardware;
+        let (settings, windows) = options::parse(device, path.model(), attr)?;
         if cpu.is_some_and(|cpu| !this.covers(cpu)) {
             return Err(log::refuse(device, ENODEV, fmt!("that CPU has no PTM")));
         }
 
-        let inherited = event.is_inherited();
-        if inherited {
-            this.forked.set(true);
-        } else {
+        let thread = event.thread();
+        let scope = (!event.is_inherited()).then_some(Scope { thread, cpu });
+        if let Some(scope) = scope {
             // Not for a copy: the thread may have given up its privilege, and must still fork.
             options::check_privilege(device, attr)?;
-            this.lease.enter(device, &this.path, event.thread(), cpu)?;
+            lease.enter(path, event.process(), scope)?;
         }
-        let pace = Pace::new(this.path.etb().size(), settings.branch_broadcast());
+        let pace = Pace::new(path.etb().size(), settings.branch_broadcast());
         let config = Config {
             settings,
-            thread: this.lease.thread(),
-            cpu,
-            inherited,
+            process: lease.traced(),
+            threads: event.threads().filter(|_| !attr.inherit && scope.is_some()),
+            scope,
+            traces_user: attr.modes.user,
         };
         let state = State {
             started: false,
             deadline: None,
             capturing: None,
+            waiting: false,
             settings: Settings::default(),
             pace,
             windows,
@@ -219,21 +282,16 @@ impl Pmu for Recorder<'_> {
     }
 
     fn close(this: &Instance<Self>, config: &Config) {
-        if config.inherited {
-            return;
+        if let Some(scope) = config.scope {
+            this.hardware.lease.leave(scope, || {
+                this.losses.report(this.device());
+                this.caveats.report(this.device());
+            });
         }
-        this.lease.leave(config.cpu, || {
-            this.losses.report(this.device());
-            if this.forked.get() {
-                this.forked.set(false);
-                let message = fmt!("only the first thread was traced, not those that it started");
-                log::warn(this.device(), message);
-            }
-        });
     }
 
     fn place(cpu: Cpu<'_, Self>, _: Event<'_, Self>) -> Option<Slot> {
-        cpu.pmu().covers(cpu.id()).then(Slot::default)
+        (cpu.pmu().covers(cpu.id()) && cpu.occupied().is_empty()).then(Slot::default)
     }
 
     fn add(_: Cpu<'_, Self>, _: Event<'_, Self>, _first: bool) {}
@@ -263,6 +321,6 @@ impl Pmu for Recorder<'_> {
     }
 
     fn covers(&self, cpu: CpuId) -> bool {
-        self.path.ptms().any(|(other, _)| other == cpu)
+        self.hardware.path.covers(cpu)
     }
 }

@@ -32,8 +32,6 @@ pub(crate) struct Records {
     pending: usize,
     /// Whether a loss has been flagged, and no trace has come since.
     in_gap: bool,
-    /// Whether perf can no longer find the records. That lasts when the position comes round.
-    misplaced: bool,
 }
 
 impl Records {
@@ -51,8 +49,13 @@ impl Records {
         let pending = mem::take(&mut self.pending);
         let append = |output: &mut Output<'_>| {
             output.skip(pending);
-            let fits = capture.words() + 2 * FRAME_WORDS <= output.room();
-            let loss = if fits { loss } else { Some(Loss::AuxFull) };
+            let needed = capture.words() + 2 * FRAME_WORDS;
+            let fits = needed <= output.room().min(output.reach());
+            let loss = match fits {
+                true => loss,
+                false if needed > output.reach() => Some(Loss::AuxPosition),
+                false => Some(Loss::AuxFull),
+            };
             if fits && capture.words() != 0 {
                 if capture.has_wrapped() {
                     output.write(&RESET_FRAME);
@@ -61,8 +64,7 @@ impl Records {
                 self.in_gap = false;
             }
             self.end_or_postpone(output, loss.is_some());
-            self.misplaced |= output.position_overflowed();
-            self.misplaced.then_some(Loss::AuxPosition).or(loss)
+            loss
         };
         // With no buffer, there is nobody left to miss the trace.
         event.aux_output(append).flatten()

@@ -21,6 +21,8 @@ const REPLICATORS: [&CStr; 2] = [
     c"arm,coresight-replicator",
 ];
 
+const MAX_PTMS: usize = 4;
+
 /// Why there is no [`Topology`].
 pub(crate) enum Refusal {
     /// The node that is at fault, and what is wrong with it.
@@ -58,6 +60,9 @@ fn find_ptms(funnel: &FwNode) -> Result<KVec<(ARef<FwNode>, CpuId, Port)>, Refus
         };
         if ptms.iter().any(|&(_, other, _)| other == cpu) {
             return unsupported(&node, "is the second PTM of its CPU");
+        }
+        if ptms.len() == MAX_PTMS {
+            return unsupported(&node, "is of a fifth core, which no Cortex-A9 has");
         }
         if !amba::has_id(&node, ptm::ID)? {
             return unsupported(&node, "is not a Cortex-A9's PTM");

@@ -5,17 +5,17 @@
 //! It runs from reset. A replicator passes trace on only as fast as its slower output takes it, so
 //! a TPIU beside the ETB has to be stopped.
 
-use crate::{component::Component, formatter};
+use crate::{component::Claimed, formatter};
 use kernel::prelude::*;
 use rust_pmu::api::{amba, log};
 
 pub(crate) const ID: amba::DeviceId = amba::DeviceId::new(0xb_b912);
 
-pub(crate) struct Tpiu<'a>(Component<'a>);
+pub(crate) struct Tpiu<'a>(Claimed<'a>);
 
 impl<'a> Tpiu<'a> {
     pub(crate) fn new(device: amba::Device<'a>) -> Result<Self> {
-        Component::new(device).map(Self)
+        Claimed::new(device).map(Self)
     }
 
     pub(crate) fn claim_and_stop(&self) -> Result {

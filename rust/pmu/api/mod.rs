@@ -11,6 +11,7 @@ mod services;
 pub use crate::slot::{Slot, Slots, MAX_SLOTS};
 
 pub use perf::attr::{Attr, Modes, Sampling, Source};
+pub use perf::branch;
 pub(crate) use perf::entry_hook;
 pub use perf::event::Event;
 pub(crate) use perf::hotplug;
@@ -37,6 +38,7 @@ pub use services::cpus;
 pub use services::graph;
 pub use services::irqs_off::IrqsOff;
 pub(crate) use services::local_cell;
+pub use services::local_cell::CpuLocal;
 pub use services::log;
 #[cfg(CONFIG_OF)]
 pub use services::machine;
@@ -44,6 +46,7 @@ pub use services::machine;
 pub use services::pci;
 pub(crate) use services::shared::packed;
 pub use services::shared::{Packed, Shared};
-#[cfg(CONFIG_ARM_PMU_ENTRY_HOOK)]
 pub(crate) use services::syscall;
 pub use services::sysfs::Sysfs;
+#[cfg(CONFIG_ARM)]
+pub use services::task;

@@ -52,6 +52,8 @@ pub(crate) struct Counter {
     /// Between [`overflow`](Self::overflow) and [`reload`](Self::reload), how far the counter was
     /// past its overflow at the former.
     late: Option<i32>,
+    /// The longest span that may end in a sample. A longer one is split at half of this before.
+    last_span: u32,
     /// An event that only counts has none.
     pub(crate) period: Option<Period>,
 }
@@ -63,8 +65,27 @@ impl Counter {
             running: false,
             prev_count: Value(0),
             late: None,
+            last_span: MAX_SPAN,
             period,
         }
+    }
+
+    /// Has the counter also overflow this many `events` before each sample that is further away.
+    pub(crate) fn with_notice(self, events: u32) -> Self {
+        Self {
+            last_span: 2 * events,
+            ..self
+        }
+    }
+
+    /// Returns whether the counter runs, and its next overflow is the end of a period.
+    #[inline]
+    pub(crate) fn is_in_last_span(&self) -> bool {
+        self.running
+            && self
+                .period
+                .as_ref()
+                .is_some_and(|period| period.left() == 1)
     }
 
     /// Returns whether the event has started, and not stopped since.
@@ -124,8 +145,13 @@ impl Counter {
     pub(crate) fn overflow(&mut self, value: Option<Value>) -> (u64, u64) {
         let at_least = Value(self.prev_count.past_overflow().max(0) as u64);
         let events = self.read(value.unwrap_or(at_least));
-        self.late = Some(self.prev_count.past_overflow());
-        (events, self.period.as_mut().map_or(0, Period::take_sample))
+        let late = *self.late.insert(self.prev_count.past_overflow());
+        (
+            events,
+            self.period
+                .as_mut()
+                .map_or(0, |period| period.take_sample(late)),
+        )
     }
 
     /// Sets the counter for its next overflow, unless the sample has stopped the event. Returns the
@@ -138,7 +164,7 @@ impl Counter {
         let (before, after) = match self
             .period
             .as_mut()
-            .and_then(|period| period.repeat(MAX_SPAN))
+            .and_then(|period| period.repeat(self.last_span))
         {
             Some(events) => rewind(register, events),
             None => self.load_anew(register, late, delivered),
@@ -195,9 +221,11 @@ impl Counter {
             return MAX_SPAN;
         };
         period.next();
-        let span = match period.left() > MAX_SPAN.into() {
-            // Half leaves 2^30 events or more, so a late interrupt cannot overrun the period.
-            true => MAX_SPAN / 2,
+        let span = match period.left() > self.last_span.into() {
+            // Unless notice is wanted, that leaves 2^30 events or more for a late interrupt.
+            true => {
+                (period.left() - i64::from(self.last_span / 2)).min((MAX_SPAN / 2).into()) as u32
+            }
             false => period.left() as u32,
         };
         period.advance(span.into());

@@ -159,12 +159,12 @@ impl Period {
         origin == Origin::Program || (origin == Origin::Interrupt && self.is_exact())
     }
 
-    /// Returns the weight of the sample that is due, or zero.
+    /// Returns the weight of the sample that is due after `late` more events, or zero.
     #[inline]
-    pub(crate) fn take_sample(&mut self) -> u64 {
-        match self.left {
-            1.. => 0,
-            _ => take(&mut self.weight),
+    pub(crate) fn take_sample(&mut self, late: i32) -> u64 {
+        match self.left > late.max(0).into() {
+            true => 0,
+            false => take(&mut self.weight),
         }
     }
 
@@ -201,10 +201,16 @@ impl Period {
         }
     }
 
-    /// Halves the rate of samples. Returns `false` if it is as low as it goes.
+    /// Halves the rate of samples. A frequency is seldom far too high, and loses only a fifth at
+    /// first. Returns `false` if the rate is as low as it goes.
     pub(crate) fn slow_down(&mut self) -> bool {
         let mean = self.mean().max(self.floor.into());
-        (self.floor, self.overloaded) = (mean.saturating_mul(2).min(MAX_MEAN.into()) as u32, true);
+        let step = match self.rule {
+            Rule::Frequency(_) if !self.overloaded => mean / 4 + 1,
+            _ => mean,
+        };
+        (self.floor, self.overloaded) =
+            (mean.saturating_add(step).min(MAX_MEAN.into()) as u32, true);
         mean < MAX_MEAN.into()
     }
 
@@ -284,7 +290,7 @@ impl Period {
     /// Below this, an exact period would be mostly the interrupt's own events, or cost too much.
     #[inline]
     fn least_period(&self) -> u32 {
-        self.floor.max(self.own_events << 1 | 1)
+        self.floor.max((self.own_events << 1) | 1)
     }
 
     #[inline]

@@ -21,6 +21,9 @@
 #include <linux/smp.h>
 #include <linux/sysctl.h>
 
+#ifdef CONFIG_ARM
+#include <asm/fixmap.h>
+#endif
 #ifdef CONFIG_ARM_PMU_ENTRY_HOOK
 #include <asm/pmu_entry_hook.h>
 #endif
@@ -40,7 +43,7 @@ void *rust_pmu_per_cpu_ptr(void __percpu *ptr, unsigned int cpu);
 bool rust_pmu_cpu_possible(unsigned int cpu);
 bool rust_pmu_cpu_online(unsigned int cpu);
 bool rust_pmu_cpu_is_near(unsigned int cpu, struct device *dev);
-u64 rust_pmu_idle_time(u64 now);
+u32 rust_pmu_wake_ups(void);
 
 void rust_pmu_count_add(struct perf_event *event, u64 events);
 s64 rust_pmu_period_left(struct perf_event *event);
@@ -48,7 +51,8 @@ void rust_pmu_set_period_left(struct perf_event *event, s64 left);
 struct pt_regs *rust_pmu_irq_regs(void);
 struct pt_regs *rust_pmu_user_regs(void);
 bool rust_pmu_user_mode(struct pt_regs *regs);
-void rust_pmu_output_sample(struct perf_event *event, struct pt_regs *regs, u64 period);
+void rust_pmu_output_sample(struct perf_event *event, struct pt_regs *regs, u64 period,
+			    struct perf_branch_stack *branches);
 void rust_pmu_sample_took(u64 ns);
 
 /*

@@ -22,11 +22,11 @@ unsigned int rust_pmu_address_ranges(struct perf_event *event,
 }
 EXPORT_SYMBOL_GPL(rust_pmu_address_ranges);
 
-void rust_pmu_stop_event_inheritance(struct perf_event *event)
+void rust_pmu_inherit_to_threads_only(struct perf_event *event)
 {
-	event->attr.inherit = 0;
+	event->attr.inherit_thread = 1;
 }
-EXPORT_SYMBOL_GPL(rust_pmu_stop_event_inheritance);
+EXPORT_SYMBOL_GPL(rust_pmu_inherit_to_threads_only);
 
 void rust_pmu_read_fifo(const void __iomem *fifo, u32 *words, size_t count)
 {

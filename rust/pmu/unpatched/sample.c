@@ -12,15 +12,19 @@
 
 #include "../shims/shims.h"
 
-static __always_inline void record(struct perf_event *event, struct pt_regs *regs, u64 period)
+static __always_inline void record(struct perf_event *event, struct pt_regs *regs, u64 period,
+				   struct perf_branch_stack *branches)
 {
 	struct perf_sample_data data __uninitialized;
 
 	rust_pmu_sample_data_init(&data, period);
+	if (branches)
+		perf_sample_save_brstack(&data, event, branches, NULL);
 	READ_ONCE(event->overflow_handler)(event, &data, regs);
 }
 
-static noinline void record_and_signal(struct perf_event *event, struct pt_regs *regs, u64 period)
+static noinline void record_and_signal(struct perf_event *event, struct pt_regs *regs, u64 period,
+				       struct perf_branch_stack *branches)
 {
 	bool is_last = atomic_dec_if_positive(&event->event_limit) == 0;
 
@@ -30,7 +34,7 @@ static noinline void record_and_signal(struct perf_event *event, struct pt_regs 
 		irq_work_queue(&event->pending_disable_irq);
 		event->pmu->stop(event, 0);
 	}
-	record(event, regs, period);
+	record(event, regs, period, branches);
 	if (*perf_event_fasync(event)) {
 		event->pending_wakeup = 1;
 		irq_work_queue(&event->pending_irq);
@@ -41,14 +45,16 @@ static noinline void record_and_signal(struct perf_event *event, struct pt_regs 
 
 static noinline void pass_to_core(struct perf_event *event, struct pt_regs *regs, u64 period)
 {
-	bool is_seen = READ_ONCE(event->prog) || READ_ONCE((event->parent ?: event)->rb);
 	bool period_is_count = (event->attr.sample_type & PERF_SAMPLE_PERIOD) && !event->attr.freq;
-	u64 count = period_is_count && is_seen ? period : 0;
+	/* A program runs before sample_period.rs can set the period. */
+	u64 count = period_is_count && READ_ONCE(event->prog) ? period : 0;
 	struct hlist_head list = { .first = &event->hlist_entry };
 	s64 period_left = local64_read(&event->hw.period_left);
 	int context = perf_swevent_get_recursion_context();
 	struct trace_entry scratch;
 
+	if (has_branch_stack(event))
+		pr_warn_once("rust_pmu: events with a BPF program get empty branch stacks: that needs a patched kernel\n");
 	/* Hard interrupts do not nest, so this level of the context is free. */
 	if (WARN_ON_ONCE(context < 0))
 		return;
@@ -75,14 +81,15 @@ static void pass_to_core(struct perf_event *event, struct pt_regs *regs, u64 per
 
 #endif
 
-void rust_pmu_output_sample(struct perf_event *event, struct pt_regs *regs, u64 period)
+void rust_pmu_output_sample(struct perf_event *event, struct pt_regs *regs, u64 period,
+			    struct perf_branch_stack *branches)
 {
 	if (unlikely(READ_ONCE(event->prog) || event->attr.sigtrap || event->attr.aux_action))
 		pass_to_core(event, regs, period);
 	else if (unlikely(atomic_read(&event->event_limit) || *perf_event_fasync(event)))
-		record_and_signal(event, regs, period);
+		record_and_signal(event, regs, period, branches);
 	else
-		record(event, regs, period);
+		record(event, regs, period, branches);
 	/* On one core there is no self-IPI, and a signal would wait for the tick. */
 	irq_work_run();
 }

@@ -5,6 +5,8 @@
 use super::services::{cpus, device, irqs_off, local_cell, per_cpu_box, shared, sysfs, timer};
 
 pub(super) mod attr;
+pub mod branch;
+mod branch_stack;
 mod callbacks;
 #[cfg_attr(not(CONFIG_ARM_PMU_ENTRY_HOOK), path = "no_entry_hook.rs")]
 pub(crate) mod entry_hook;

@@ -2,7 +2,12 @@
 
 //! Hands samples to the perf core.
 
-use super::{event::Event, irqs_off::IrqsOff, pmu::Pmu};
+use super::{
+    branch::{Branches, Stack},
+    event::Event,
+    irqs_off::IrqsOff,
+    pmu::Pmu,
+};
 use crate::bindings;
 use core::{marker::PhantomData, ptr::NonNull};
 
@@ -56,6 +61,15 @@ impl<'a> Regs<'a> {
         unsafe { bindings::rust_pmu_user_mode(self.0.as_ptr()) }
     }
 
+    /// Returns the address of the next instruction. Only 32-bit ARM has a use for it.
+    fn address(self) -> usize {
+        #[cfg(CONFIG_ARM)]
+        // SAFETY: The registers are in a frame that is still live.
+        return unsafe { (*self.0.as_ptr()).uregs[15] };
+        #[cfg(not(CONFIG_ARM))]
+        0
+    }
+
     /// Returns whether these registers of user mode are at the instruction after a system call.
     #[cfg(CONFIG_ARM)]
     pub(crate) fn are_after_system_call(self) -> bool {
@@ -96,8 +110,26 @@ impl<'a> Regs<'a> {
 /// uniprocessor it may even take them off the CPU, though it cannot free them.
 #[inline]
 pub(crate) fn deliver<P: Pmu>(event: Event<'_, P>, regs: Regs<'_>, weight: u64) {
+    let (event, regs) = (event.as_raw(), regs.0.as_ptr());
     // SAFETY: The event is scheduled on this CPU, interrupts are off, and `regs` is live.
-    unsafe { bindings::rust_pmu_output_sample(event.as_raw(), regs.0.as_ptr(), weight) };
+    unsafe { bindings::rust_pmu_output_sample(event, regs, weight, core::ptr::null_mut()) };
+}
+
+/// The same as [`deliver`], with the branches that have led to the current interrupt.
+#[cold]
+#[inline(never)]
+pub(crate) fn deliver_with<P: Pmu>(
+    event: Event<'_, P>,
+    regs: Regs<'_>,
+    weight: u64,
+    branches: &Branches,
+) {
+    let interrupted = Regs::interrupted(event.irqs()).map_or(0, Regs::address);
+    let mut stack = Stack::new(branches.filter);
+    branches.read(event.irqs(), interrupted, &mut stack);
+    let (event, regs) = (event.as_raw(), regs.0.as_ptr());
+    // SAFETY: As in `deliver`. The core copies the stack before it returns.
+    unsafe { bindings::rust_pmu_output_sample(event, regs, weight, stack.as_raw()) };
 }
 
 /// Tells the core's governor how long an overflow interrupt took.

@@ -75,10 +75,16 @@ impl<'a, P: Pmu> Cpu<'a, P> {
             .flat_map(move |slot| self.events(slot))
     }
 
-    /// Has [`Pmu::timer`](super::Pmu::timer) run on this CPU in `ns`, instead of at any time set
-    /// before.
+    /// Has [`Pmu::timer`] run on this CPU in `ns`, instead of at any time
+    /// set before.
     pub fn start_timer(self, ns: u32) {
         self.local.timer.start(self.irqs, ns);
+    }
+
+    /// Has [`Pmu::timer`] run on this CPU before its task goes on, even if
+    /// the timer is cancelled meanwhile.
+    pub fn expire_timer_now(self) {
+        self.local.timer.expire_now(self.irqs);
     }
 
     /// Cancels this CPU's timer.

@@ -2,12 +2,10 @@
 
 //! Trace: the AUX buffer that takes it to user space, and the address filters that limit it.
 //!
-//! This is for a PMU that is registered with [`Features::TRACE`](super::Features::TRACE), and whose
-//! driver copies the trace itself.
+//! This is for a PMU that is registered with [`Features::TRACE`](crate::api::Features::TRACE), and
+//! whose driver copies the trace itself.
 
-use super::{
-    event::Event, irqs_off::IrqsOff, new_event::NewEvent, perf_core, pmu::Pmu, sample::Regs,
-};
+use super::{event::Event, new_event::NewEvent, perf_core, pmu::Pmu};
 use crate::bindings;
 use core::{
     mem::{offset_of, MaybeUninit},
@@ -42,12 +40,6 @@ pub fn may_trace_kernel() -> bool {
     unsafe { bindings::rust_pmu_perfmon_capable() }
 }
 
-/// Returns whether this runs in an interrupt that came while the CPU was in the kernel.
-#[inline]
-pub fn interrupted_kernel(irqs: IrqsOff<'_>) -> bool {
-    Regs::interrupted(irqs).is_some_and(|regs| !regs.are_user())
-}
-
 /// A thread, as far as that is needed to tell it from another that exists.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Thread(usize);
@@ -60,12 +52,64 @@ impl Thread {
     }
 }
 
+/// A process, as far as that is needed to tell it from another that exists. An `exec` keeps it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Process(usize);
+
+impl Process {
+    /// Returns the process of the current thread.
+    #[inline]
+    pub fn current() -> Self {
+        // SAFETY: A task that runs is alive, and its `signal` does not change.
+        Self(unsafe { (*Task::current_raw()).signal }.addr())
+    }
+
+    /// Returns how many threads that has.
+    #[inline]
+    pub fn current_threads() -> u32 {
+        // SAFETY: A task that runs is alive.
+        unsafe { threads_of(Task::current_raw()) }
+    }
+
+    /// Returns a number for its memory, which an `exec` replaces, or `None` if it has none.
+    #[inline]
+    pub fn current_address_space() -> Option<usize> {
+        // SAFETY: A task that runs is alive, and only it changes its `mm`.
+        Some(unsafe { (*Task::current_raw()).mm }.addr()).filter(|&mm| mm != 0)
+    }
+}
+
+/// # Safety
+///
+/// `task` must be alive.
+#[inline]
+unsafe fn threads_of(task: *mut bindings::task_struct) -> u32 {
+    // SAFETY: A task keeps its `signal`. Other CPUs change the number, so it is read once.
+    unsafe { (&raw const (*(*task).signal).nr_threads).read_volatile() as u32 }
+}
+
 impl<P: Pmu> NewEvent<'_, P> {
     /// Returns the thread that the event follows. The event keeps its identity from being reused.
     pub fn thread(&self) -> Option<Thread> {
+        self.target().map(|task| Thread(task.addr()))
+    }
+
+    /// Returns that thread's process. The task of an inherited event still has its parent's.
+    pub fn process(&self) -> Option<Process> {
+        let task = self.target()?;
+        // SAFETY: The event keeps its task alive.
+        Some(Process(unsafe { (*task).signal }.addr()))
+    }
+
+    /// Returns how many threads that process has.
+    pub fn threads(&self) -> Option<u32> {
+        // SAFETY: The event keeps its task alive.
+        self.target().map(|task| unsafe { threads_of(task) })
+    }
+
+    fn target(&self) -> Option<*mut bindings::task_struct> {
         // SAFETY: The event is being opened, and the core has set its target.
-        let task = unsafe { (*self.as_raw()).hw.target };
-        (!task.is_null()).then(|| Thread(task.addr()))
+        Some(unsafe { (*self.as_raw()).hw.target }).filter(|task| !task.is_null())
     }
 }
 
@@ -190,11 +234,12 @@ impl Output<'_> {
         self.buffer.overwrite
     }
 
-    /// Returns whether the buffer's position has overflowed. A 32-bit core that keeps it in a
-    /// `long` misreports it from 2 GiB on, and perf then cannot find the records.
+    /// Returns how many more words the buffer can ever take. A 32-bit core that keeps its position
+    /// in a `long` misreports it from 2 GiB on, and perf then cannot find the records.
     #[inline]
-    pub fn position_overflowed(&self) -> bool {
-        perf_core::AUX_POSITION_LIMIT.is_some_and(|limit| self.next > limit / WORD)
+    pub fn reach(&self) -> usize {
+        let reach = |limit: usize| (limit / WORD).saturating_sub(self.next);
+        perf_core::AUX_POSITION_LIMIT.map_or(usize::MAX, reach)
     }
 
     /// Leaves the record's words in the buffer, but out of the record, and returns their number.
@@ -316,11 +361,11 @@ impl<P: Pmu> Event<'_, P> {
         Some(result)
     }
 
-    /// Keeps the tasks that the event's task starts from now on from getting a copy of it.
-    pub fn stop_inheritance(self) {
+    /// Keeps the processes that the event's task starts from now on from getting a copy of it.
+    pub fn inherit_to_threads_only(self) {
         // SAFETY: The event is alive, and its context is locked or current here, so no other CPU
         // writes its flags.
-        unsafe { bindings::rust_pmu_stop_event_inheritance(self.as_raw()) };
+        unsafe { bindings::rust_pmu_inherit_to_threads_only(self.as_raw()) };
     }
 
     /// Returns where the event's filters are in its task's memory, or `None` if it has none.

@@ -50,19 +50,36 @@ impl<T> LocalCell<T> {
 }
 
 /// A `T` for each CPU, which no other CPU can reach.
-pub(crate) struct CpuLocal<T>(PerCpuBox<LocalCell<T>>);
+pub struct CpuLocal<T>(PerCpuBox<LocalCell<T>>);
 
 // SAFETY: Each value is used by its own CPU alone, and dropped by any.
 unsafe impl<T: Send> Sync for CpuLocal<T> {}
 
 impl<T: Default> CpuLocal<T> {
-    pub(crate) fn new() -> Result<Self> {
+    /// Gives each CPU the default value.
+    pub fn new() -> Result<Self> {
         PerCpuBox::new(|_| LocalCell::new(T::default())).map(Self)
     }
+}
 
+impl<T: Copy> CpuLocal<T> {
+    /// Gives each CPU a copy of `value`, which may be too large for the stack.
+    pub fn copies_of(value: &T) -> Result<Self> {
+        // SAFETY: Both fields of each cell are written.
+        let cells = unsafe {
+            PerCpuBox::in_place(|_, cell: *mut LocalCell<T>| {
+                (&raw mut (*cell).busy).write(AtomicBool::new(false));
+                UnsafeCell::raw_get(&raw const (*cell).value).copy_from(value, 1);
+            })
+        };
+        cells.map(Self)
+    }
+}
+
+impl<T> CpuLocal<T> {
     /// Lends this CPU's value to `work`. Returns `None` if it is on loan already.
     #[inline(always)]
-    pub(crate) fn with<R>(&self, irqs: IrqsOff<'_>, work: impl FnOnce(&mut T) -> R) -> Option<R> {
+    pub fn with<R>(&self, irqs: IrqsOff<'_>, work: impl FnOnce(&mut T) -> R) -> Option<R> {
         // SAFETY: This is the only way to a cell, and it leads to the current CPU's.
         unsafe { self.0.local(irqs).with(work) }
     }

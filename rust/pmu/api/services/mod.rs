@@ -19,7 +19,8 @@ pub mod machine;
 pub mod pci;
 pub(super) mod per_cpu_box;
 pub(super) mod shared;
-#[cfg(CONFIG_ARM_PMU_ENTRY_HOOK)]
 pub(crate) mod syscall;
 pub(super) mod sysfs;
+#[cfg(CONFIG_ARM)]
+pub mod task;
 pub(super) mod timer;

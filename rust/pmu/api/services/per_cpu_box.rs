@@ -38,16 +38,21 @@ pub(crate) struct PerCpuBox<T> {
 
 impl<T> PerCpuBox<T> {
     pub(crate) fn new(mut value: impl FnMut(CpuId) -> T) -> Result<Self> {
+        // SAFETY: Each place gets a value.
+        unsafe { Self::in_place(|cpu, place| place.write(value(cpu))) }
+    }
+
+    /// # Safety
+    ///
+    /// `init` must leave a valid `T` in the place that it is given.
+    pub(super) unsafe fn in_place(mut init: impl FnMut(CpuId, *mut T)) -> Result<Self> {
         // SAFETY: Any size and alignment may be asked for.
         let base = unsafe { bindings::rust_pmu_alloc_percpu(size_of::<T>(), align_of::<T>()) };
         let base = NonNull::new(base).ok_or(ENOMEM)?;
         for cpu in cpus::possible() {
             // SAFETY: The allocation has room for a `T` on each possible CPU.
-            unsafe {
-                bindings::rust_pmu_per_cpu_ptr(base.as_ptr(), cpu.as_u32())
-                    .cast::<T>()
-                    .write(value(cpu));
-            }
+            let place = unsafe { bindings::rust_pmu_per_cpu_ptr(base.as_ptr(), cpu.as_u32()) };
+            init(cpu, place.cast());
         }
         // INVARIANT: Every value was written above.
         Ok(Self { base: base.cast() })

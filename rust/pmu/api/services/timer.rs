@@ -22,6 +22,8 @@ pub(crate) type Callback =
 pub(crate) struct Timer {
     /// First, so that the callback can find the rest.
     raw: Opaque<bindings::hrtimer>,
+    /// Runs the same callback sooner than any timer could.
+    at_once: Opaque<bindings::irq_work>,
     owner: Cell<*const c_void>,
 }
 
@@ -32,6 +34,7 @@ impl Timer {
     pub(crate) unsafe fn new() -> Self {
         Self {
             raw: Opaque::zeroed(),
+            at_once: Opaque::zeroed(),
             owner: Cell::new(ptr::null()),
         }
     }
@@ -43,8 +46,30 @@ impl Timer {
     pub(crate) unsafe fn setup(&self, owner: *const c_void, callback: Callback) {
         self.owner.set(owner);
         let clock = bindings::CLOCK_MONOTONIC as i32;
+        let mut work = bindings::irq_work {
+            func: Some(Self::run_at_once),
+            ..Default::default()
+        };
+        work.node.__bindgen_anon_1.u_flags = bindings::IRQ_WORK_HARD_IRQ;
         // SAFETY: By the caller's promise.
-        unsafe { bindings::hrtimer_setup(self.raw.get(), Some(callback), clock, MODE) };
+        unsafe {
+            bindings::hrtimer_setup(self.raw.get(), Some(callback), clock, MODE);
+            self.at_once.get().write(work);
+        }
+    }
+
+    /// # Safety
+    ///
+    /// Only the `at_once` of a timer may call this.
+    unsafe extern "C" fn run_at_once(work: *mut bindings::irq_work) {
+        // SAFETY: The work is in a timer that has been set up, and that waits for it before it
+        // goes. It runs on the timer's CPU with interrupts off, as the callback expects.
+        unsafe {
+            let timer = (*kernel::container_of!(Opaque::cast_from(work), Self, at_once))
+                .raw
+                .get();
+            (*timer).function.inspect(|callback| _ = callback(timer));
+        }
     }
 
     /// Returns what the timer was set up for.
@@ -57,6 +82,12 @@ impl Timer {
         unsafe { bindings::hrtimer_start_range_ns(self.raw.get(), ns.into(), 0, MODE) };
     }
 
+    /// Runs the callback as soon as interrupts are on. That cannot be cancelled.
+    pub(crate) fn expire_now(&self, _: IrqsOff<'_>) {
+        // SAFETY: By the invariant.
+        unsafe { bindings::irq_work_queue(self.at_once.get()) };
+    }
+
     pub(crate) fn cancel(&self) {
         // SAFETY: By the invariant.
         unsafe { bindings::hrtimer_try_to_cancel(self.raw.get()) };
@@ -64,6 +95,9 @@ impl Timer {
 
     pub(crate) fn cancel_and_wait(&self) {
         // SAFETY: By the invariant.
-        unsafe { bindings::hrtimer_cancel(self.raw.get()) };
+        unsafe {
+            bindings::irq_work_sync(self.at_once.get());
+            bindings::hrtimer_cancel(self.raw.get());
+        }
     }
 }

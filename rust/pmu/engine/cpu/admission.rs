@@ -9,6 +9,7 @@ use super::{
 };
 use crate::{
     api::{
+        branch::Branches,
         entry_hook::EntryHook,
         log,
         platform::PowerReference,
@@ -37,6 +38,7 @@ pub(super) fn is_too_long(sampling: Sampling) -> bool {
 pub(super) struct Config<C> {
     pub(super) request: Request<C>,
     pub(super) filter: Filter,
+    pub(super) branches: Option<Branches>,
     pub(super) counts_kernel: bool,
     pub(super) per_task: bool,
     /// Whether the event's task wants to read the counter itself.
@@ -56,9 +58,12 @@ pub(super) fn admit<H: CpuHardware>(
     if event.cpu().is_some_and(|cpu| !this.covers(cpu)) {
         return Err(ENOENT);
     }
-    if attr.branch_stack {
-        return refuse(EOPNOTSUPP, "this PMU records no branch stack");
+    if attr.branch_stack && attr.side_effects && !sample::THROUGH_CORE {
+        let reason = "with branch stacks, sigtrap and AUX pause need perf_event_overflow exported";
+        return refuse(EOPNOTSUPP, reason);
     }
+    let branches = Branches::open(this.device(), event)?;
+
     let mut request = this.hardware.decode(&attr)?;
     // A task's event never runs in the idle task.
     if !attr.modes.idle && !event.is_per_task() {
@@ -138,6 +143,7 @@ pub(super) fn admit<H: CpuHardware>(
     Ok(Config {
         request,
         filter,
+        branches,
         counts_kernel: attr.modes.kernel,
         per_task: event.is_per_task(),
         user_reads,

@@ -83,6 +83,9 @@ impl<H: CpuHardware> Pmu for CpuEngine<H> {
     #[inline]
     fn del(cpu: Cpu<'_, Self>, event: Event<'_, Self>, _last: bool) {
         cpu.pmu().hardware.release(cpu.irqs(), event.slot());
+        if let Some(branches) = &event.config().branches {
+            branches.expect_sample(cpu.irqs(), false);
+        }
         event.config().filter.detach::<H>(cpu.irqs(), event.slot());
     }
 

@@ -13,8 +13,11 @@ use crate::{
         sample::{self, Regs},
         Cpu,
     },
-    engine::common::Engine,
-    logic::{period::Origin, units::Value},
+    engine::common::{now, Engine},
+    logic::{
+        period::Origin,
+        units::{Nanos, Value},
+    },
 };
 use core::mem::{replace, take};
 use kernel::prelude::*;
@@ -28,7 +31,8 @@ pub(super) enum Cause {
     Timer,
 }
 
-/// Takes the sample that is due, and reloads the counter. Returns whether the core got a sample.
+/// Takes the sample that is due, and reloads the counter. Returns how long the core has
+/// had the sample, if this overflow `is_timed`.
 #[inline(always)]
 pub(super) fn handle<H: CpuHardware>(
     cpu: Cpu<'_, CpuEngine<H>>,
@@ -36,7 +40,8 @@ pub(super) fn handle<H: CpuHardware>(
     regs: Regs<'_>,
     cause: Cause,
     origin: Origin,
-) -> bool {
+    is_timed: bool,
+) -> Nanos {
     let sample = event.with_state(
         #[inline(always)]
         |state| {
@@ -55,8 +60,16 @@ pub(super) fn handle<H: CpuHardware>(
 
     // Delivering can stop, start and read the event, so its state has been given back.
     let sample = sample.flatten();
+    let mut delivery = Nanos(0);
     if let Some((regs, weight)) = sample {
-        sample::deliver(event, regs, weight);
+        let start = is_timed.then(|| now(cpu.irqs()));
+        match &event.config().branches {
+            None => sample::deliver(event, regs, weight),
+            Some(branches) => sample::deliver_with(event, regs, weight, branches),
+        }
+        if let Some(start) = start {
+            delivery = now(cpu.irqs()).since(start);
+        }
     }
 
     event.with_state(
@@ -80,7 +93,7 @@ pub(super) fn handle<H: CpuHardware>(
             }
         },
     );
-    sample.is_some()
+    delivery
 }
 
 /// Begins an overflow of any kind, and returns the registers and the weight of its sample.
@@ -94,8 +107,10 @@ fn begin<'a, H: CpuHardware>(
 ) -> Option<(Regs<'a>, u64)> {
     let config = event.config();
     let by_sample = config.filter.is_by_sample();
-    // The program runs on until a call or a timer comes, and those events are its own.
-    let value = (cause != Cause::Interrupt || by_sample).then(|| CpuEngine::value(event));
+    // The program runs on until a call or a timer comes, and those events are its own. The notice
+    // for a branch stack can be so late that the sample is due too.
+    let reads = cause != Cause::Interrupt || by_sample || config.branches.is_some();
+    let value = reads.then(|| CpuEngine::value(event));
     let late = value.map_or(0, Value::past_overflow).max(0) as u32;
     let (events, mut weight) = state.counter.overflow(value);
     state.add_to_count(event, events);
@@ -103,6 +118,14 @@ fn begin<'a, H: CpuHardware>(
     let is_unfiltered = config.counts_kernel && !by_sample;
     if weight == 0 || (is_unfiltered && !state.counter.period.as_mut()?.takes(origin)) {
         return None;
+    }
+
+    // The tick does not restart an event with a fixed period, and so leaves no note of itself.
+    if is_unfiltered && state.is_slowed() && cause == Cause::Interrupt && regs.are_user() {
+        let late = CpuEngine::value(event).past_overflow().max(0) as u32;
+        if state.latency.was_held_up(late, false) {
+            return None;
+        }
     }
 
     if by_sample {
@@ -145,6 +168,7 @@ fn begin<'a, H: CpuHardware>(
 #[cold]
 fn note_interrupt<H: CpuHardware>(cpu: Cpu<'_, CpuEngine<H>>, state: &mut State, origin: Origin) {
     let overloaded = state.is_overloaded();
+    state.fast_path &= !state.is_slowed();
     let origin = match overloaded {
         true => Origin::Overload,
         false => origin.max(Origin::Interrupt),
@@ -153,7 +177,7 @@ fn note_interrupt<H: CpuHardware>(cpu: Cpu<'_, CpuEngine<H>>, state: &mut State,
         .last_interrupt
         .set(cpu.irqs(), origin, state.account.cost);
     // At a frequency, a burst of events is enough to bring overload about for a moment.
-    if overloaded && !state.has_frequency() && !replace(&mut state.overload_logged, true) {
+    if state.is_slowed() && !replace(&mut state.overload_logged, true) {
         log::warn(
             cpu.instance().device(),
             fmt!("an event's samples take too much of a CPU, so its period is longer"),

@@ -12,7 +12,7 @@ use super::{
     interrupt,
     overflow::{self, Cause},
     overload,
-    state::{CpuEvent, State},
+    state::{restart_user_reads, CpuEvent, State},
 };
 use crate::{
     api::{sample::Regs, Cpu},
@@ -39,6 +39,15 @@ fn is_unreliable<H: CpuHardware>(cpu: Cpu<'_, CpuEngine<H>>, event: CpuEvent<'_,
     cpu.pmu().unreliable.contains(event.slot()) || !cpu.data().has_interrupt.get()
 }
 
+/// Returns whether the timer looks for a sampling event's overflows.
+#[inline(always)]
+pub(super) fn is_polled<H: CpuHardware>(
+    cpu: Cpu<'_, CpuEngine<H>>,
+    event: CpuEvent<'_, H>,
+) -> bool {
+    is_unreliable(cpu, event) && (cpu.pmu().distrust.get() != 0 || !cpu.data().has_interrupt.get())
+}
+
 /// Returns how soon the timer must look at a running event, if at all.
 #[inline(always)]
 pub(super) fn wait<H: CpuHardware>(
@@ -50,7 +59,7 @@ pub(super) fn wait<H: CpuHardware>(
     if state.counter.period.is_none() {
         return unreliable.then_some(LAP_WAIT);
     }
-    if unreliable && (cpu.pmu().distrust.get() != 0 || !cpu.data().has_interrupt.get()) {
+    if is_polled(cpu, event) {
         return Some(forecast(event, state));
     }
     // At each tick, the core stops and starts a group's leader if that has a frequency.
@@ -105,17 +114,20 @@ fn look<H: CpuHardware>(cpu: Cpu<'_, CpuEngine<H>>, event: CpuEvent<'_, H>) -> O
     })??;
     let regs = Regs::interrupted(irqs).filter(|_| value.past_overflow() >= 0)?;
     // The counter has been read first, or an overflow that came in between would seem lost.
-    if cpu
+    let flags = cpu
         .pmu()
         .hardware
-        .take_flags(irqs, Slots::only(event.slot()))
-        .is_empty()
-        && samples
-    {
+        .take_flags(irqs, Slots::only(event.slot()));
+    if flags.is_empty() && samples {
         interrupt_lost(event);
     }
-    overload::charge(cpu, event, Cause::Timer, || {
-        overflow::handle(cpu, event, regs, Cause::Timer, Origin::Program)
+    // An overflow that could interrupt, and has not, has happened in the timer's own interrupt.
+    let origin = match !flags.is_empty() && cpu.data().has_interrupt.get() {
+        true => Origin::Interrupt,
+        false => Origin::Program,
+    };
+    overload::charge(cpu, event, Cause::Timer, |is_timed| {
+        overflow::handle(cpu, event, regs, Cause::Timer, origin, is_timed)
     });
     Some(())
 }
@@ -138,4 +150,5 @@ pub(super) fn timer_expired<H: CpuHardware>(cpu: Cpu<'_, CpuEngine<H>>) {
             wait(cpu, event, state)
         })?
     });
+    restart_user_reads(cpu);
 }

@@ -4,7 +4,7 @@
 
 use super::{admission::Config, engine::CpuEngine, hardware::CpuHardware, poll};
 use crate::{
-    api::{sample, Event, NewEvent, Sampling},
+    api::{branch, sample, Cpu, Event, NewEvent, Sampling},
     engine::common::Engine,
     logic::{
         budget::Account,
@@ -56,18 +56,18 @@ impl<H: CpuHardware> Register for CpuEvent<'_, H> {
     #[inline]
     fn clocks(&self) -> Clocks {
         let ns = self.irqs().monotonic_clock();
-        let idle_ns = match self.config().per_task {
+        let wake_ups = match self.config().per_task {
             true => 0,
-            false => self.irqs().idle_time(ns),
+            false => self.irqs().wake_ups(),
         };
-        Clocks { ns, idle_ns }
+        Clocks { ns, wake_ups }
     }
 }
 
 #[repr(C)]
 pub(super) struct State {
-    /// Whether an update need only add to the count: there are no user reads, and no filter by
-    /// sample. Clearing it is always safe, since `publish` works it out again.
+    /// Whether an update need only add to the count, and an overflow need only deliver a sample.
+    /// Clearing it is always safe, since `publish` works it out again.
     pub(super) fast_path: bool,
     /// Whether the event is stopped only because its CPU has no power.
     suspended: bool,
@@ -92,6 +92,7 @@ impl State {
         let attr = event.attr();
         // The first start puts the rule right.
         let period = Period::new(Rule::Fixed(1), config.filter.is_by_sample(), sample::seed());
+        let counter = Counter::new((attr.sampling != Sampling::Never).then_some(period));
         Self {
             fast_path: false,
             suspended: false,
@@ -100,7 +101,10 @@ impl State {
             staggers: event.is_inherited() && !attr.side_effects,
             overload_logged: false,
             account: Account::default(),
-            counter: Counter::new((attr.sampling != Sampling::Never).then_some(period)),
+            counter: match config.branches {
+                Some(_) => counter.with_notice(branch::NOTICE),
+                None => counter,
+            },
             hertz: 0,
             unreported: 0,
             latency: Latency::UNKNOWN,
@@ -119,6 +123,12 @@ impl State {
             .period
             .as_ref()
             .is_some_and(Period::is_overloaded)
+    }
+
+    /// Returns whether the event has asked for a fixed period, and has been given a longer one.
+    #[inline]
+    pub(super) fn is_slowed(&self) -> bool {
+        self.is_overloaded() && !self.has_frequency()
     }
 
     /// Sets the counter of an event that is stopped.
@@ -170,11 +180,16 @@ impl State {
         }
     }
 
-    /// Shares the period with the core, after the counter has been set.
+    /// Shares the period with the core and the source of branches, after the counter has been set.
     #[inline(always)]
     pub(super) fn reloaded<H: CpuHardware>(&mut self, event: CpuEvent<'_, H>) {
         if let (Some(period), true) = (&self.counter.period, self.has_frequency()) {
             event.set_sample_period(period.mean());
+        }
+        if let Some(branches) = &event.config().branches {
+            // A timer is not punctual enough to give notice.
+            let is_polled = self.counter.is_running() && poll::is_polled(event.cpu(), event);
+            branches.expect_sample(event.irqs(), is_polled || self.counter.is_in_last_span());
         }
     }
 
@@ -269,11 +284,16 @@ impl State {
             let readable = open && self.counter.is_running();
             event.set_user_counter(readable.then(|| self.counter.prev_count().past_overflow()));
         }
-        if open {
-            // To reach one counter, the hardware may deselect another that a program is about to
-            // read. Updating that program's page makes it start again.
-            cpu.all_events().for_each(Event::update_user_page);
-        }
-        self.fast_path = !(open || config.user_reads || config.filter.is_by_sample());
+        restart_user_reads(cpu);
+        let is_special = config.filter.is_by_sample() || config.branches.is_some();
+        self.fast_path = !(open || config.user_reads || is_special || self.is_slowed());
+    }
+}
+
+/// To reach one counter, the hardware may deselect another that a program is about to read. So this
+/// must follow each access. Updating that program's page makes it start again.
+pub(super) fn restart_user_reads<H: CpuHardware>(cpu: Cpu<'_, CpuEngine<H>>) {
+    if cpu.data().user_access.is_open_for_events() {
+        cpu.all_events().for_each(Event::update_user_page);
     }
 }

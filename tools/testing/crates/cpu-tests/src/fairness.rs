@@ -8,14 +8,21 @@
 use crate::measure::*;
 use crate::{baseline, board};
 use perf_event::system::{self, Sysctl};
+use perf_event::{branch, sample, Pmu};
 use sample_rate::harsh::CLOCK_SPEED;
 use sample_rate::profiles::{Neighbour, Share, Workload};
 use std::{env, fs};
 use tap::{check, require, Result, Test};
 
 pub const TESTS: &[Test] = &[
-    ("fairness/hard-cases", hard_cases),
+    ("fairness/hard-cases", || {
+        hard_cases(|name| name != OTHER_CPU)
+    }),
+    ("fairness/beside-a-busy-cpu", || {
+        hard_cases(|name| name == OTHER_CPU)
+    }),
     ("fairness/seeded", seeded),
+    ("branch-stacks/fairness", with_branch_stacks),
 ];
 
 /// How many standard deviations chance may account for.
@@ -51,6 +58,7 @@ fn check_all(workloads: impl IntoIterator<Item = (String, Workload)>) -> Result 
     require(board::in_lab(), "loads that are counted exactly")?;
     // The kernel would lower its limit on the rate for good, and refuse later frequencies.
     let _governor = Sysctl::set("kernel/perf_cpu_time_max_percent", 0)?;
+    let mut sampled = Vec::new();
     each(workloads, |(name, mut workload)| {
         workload.speed_steps &= fs::exists(CLOCK_SPEED)?;
         if let Neighbour::Task(cpu) = &mut workload.neighbour {
@@ -59,19 +67,41 @@ fn check_all(workloads: impl IntoIterator<Item = (String, Workload)>) -> Result 
         println!("# {name}: {workload}");
         let shares = workload.run()?;
         each(&shares, |share| check_share(&name, share))?;
-        check(
-            shares.iter().any(|share| share.found > 0.0),
-            format_args!("{name} has no samples"),
-        )
-    })
+        sampled.push(shares.iter().any(|share| share.found > 0.0));
+        Ok(())
+    })?;
+    // A seed can give a program whose loops have hardly any of its events.
+    let empty = sampled.iter().filter(|&&any| !any).count();
+    check(
+        8 * empty <= sampled.len(),
+        format_args!("{empty} programs have no samples"),
+    )
 }
 
-fn hard_cases() -> Result {
+/// The one hard case that the driver misses in the lab; see `Documentation/performance.rst`.
+const OTHER_CPU: &str = "other-cpu";
+
+fn hard_cases(is_chosen: fn(&str) -> bool) -> Result {
     check_all(
         Workload::hard_cases()
             .into_iter()
+            .filter(|(name, _)| is_chosen(name))
             .map(|(name, workload)| (name.into(), workload)),
     )
+}
+
+/// Such an event also interrupts shortly before each sample, and its samples take much longer.
+fn with_branch_stacks() -> Result {
+    require(Pmu::named("cs_etm").is_ok(), "a program trace")?;
+    let cases = Workload::hard_cases().into_iter();
+    let cases = cases.filter(|(name, _)| *name != OTHER_CPU);
+    check_all(cases.map(|(name, mut workload)| {
+        workload.attr.branch_sample_type = branch::ANY;
+        workload.attr.sample_type |= sample::BRANCH_STACK;
+        // The model is slow while it traces.
+        workload.length /= 3;
+        (format!("{name} with -b"), workload)
+    }))
 }
 
 /// Checks `WORKLOADS` of them, from `SEED` on.

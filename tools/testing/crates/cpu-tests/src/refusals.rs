@@ -5,7 +5,7 @@
 use crate::board;
 use crate::measure::*;
 use perf_event::errno::{EINVAL, ENOENT, EOPNOTSUPP};
-use perf_event::{flag, hardware, kind, sample, Attr, KernelLog, Target};
+use perf_event::{branch, flag, hardware, kind, sample, Attr, KernelLog, Pmu, Target};
 use std::{io, thread};
 use tap::{check, within, Result, Test};
 
@@ -74,9 +74,14 @@ fn unknown_events() -> Result {
 }
 
 fn missing_features() -> Result {
-    const ANY_BRANCH: u64 = 1 << 3;
+    // A board with program trace has branch stacks, but not of aborted transactions.
+    let aborts = if Pmu::named("cs_etm").is_ok() {
+        1 << 7
+    } else {
+        0
+    };
     let branch_stack = Attr {
-        branch_sample_type: ANY_BRANCH,
+        branch_sample_type: branch::ANY | aborts,
         ..cycles().period(1_000_000).sampling(sample::BRANCH_STACK)
     };
     refused("a branch stack", open(branch_stack), &[EOPNOTSUPP])

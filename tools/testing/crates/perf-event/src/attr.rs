@@ -102,6 +102,32 @@ pub mod sample {
     pub const REGS_INTR: u64 = 1 << 18;
 }
 
+/// Bits of [`Attr::branch_sample_type`].
+pub mod branch {
+    pub const USER: u64 = 1 << 0;
+    pub const KERNEL: u64 = 1 << 1;
+    pub const HV: u64 = 1 << 2;
+    pub const ANY: u64 = 1 << 3;
+    pub const ANY_CALL: u64 = 1 << 4;
+    pub const ANY_RETURN: u64 = 1 << 5;
+    pub const IND_CALL: u64 = 1 << 6;
+    pub const COND: u64 = 1 << 10;
+}
+
+/// What an entry of a branch stack is.
+pub mod branch_type {
+    pub const COND: u32 = 1;
+    pub const UNCOND: u32 = 2;
+    pub const IND: u32 = 3;
+    pub const CALL: u32 = 4;
+    pub const IND_CALL: u32 = 5;
+    pub const RET: u32 = 6;
+    pub const SYSCALL: u32 = 7;
+    pub const COND_RET: u32 = 10;
+    pub const ERET: u32 = 11;
+    pub const IRQ: u32 = 12;
+}
+
 /// Bits of [`Attr::read_format`].
 pub mod read_format {
     pub const TIME_ENABLED: u64 = 1 << 0;

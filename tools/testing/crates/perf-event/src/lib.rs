@@ -23,12 +23,12 @@ mod ring;
 mod sys;
 pub mod system;
 
-pub use attr::{flag, hardware, kind, read_format, sample, software, Attr};
+pub use attr::{branch, branch_type, flag, hardware, kind, read_format, sample, software, Attr};
 pub use aux_buffer::{Aux, Chunk};
 pub use event::{Event, Reading, Target};
 pub use kernel_log::KernelLog;
 pub use pmu::Pmu;
-pub use record::{Record, Sample};
+pub use record::{BranchEntry, Record, Sample};
 pub use ring::{Ring, UserPage};
 
 /// Error numbers, to compare with [`std::io::Error::raw_os_error`].

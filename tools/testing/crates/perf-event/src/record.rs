@@ -38,8 +38,19 @@ pub struct Sample {
     pub readings: Vec<Reading>,
     /// Addresses, innermost first, among the markers of their context.
     pub callchain: Vec<u64>,
+    /// The newest first.
+    pub branches: Vec<BranchEntry>,
     pub regs_user: Vec<u64>,
     pub regs_intr: Vec<u64>,
+}
+
+/// An entry of a branch stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct BranchEntry {
+    pub from: u64,
+    pub to: u64,
+    /// One of [`branch_type`](crate::branch_type).
+    pub kind: u32,
 }
 
 impl Sample {
@@ -58,10 +69,6 @@ impl Sample {
 
     fn parse(misc: u16, words: &mut Words<'_>, attr: &Attr) -> Self {
         let has = |field| attr.sample_type & field;
-        assert!(
-            has(sample::BRANCH_STACK) == 0,
-            "this sample type is not supported"
-        );
 
         let identifier = words.next_if(has(sample::IDENTIFIER));
         let ip = words.next_if(has(sample::IP));
@@ -83,6 +90,12 @@ impl Sample {
             let size = words.next() as u32;
             words.take(u64::from(size) / 8);
         }
+        let count = words.next_if(has(sample::BRANCH_STACK));
+        let branches = Vec::from_iter((0..count).map(|_| BranchEntry {
+            from: words.next(),
+            to: words.next(),
+            kind: ((words.next() >> 20) & 0xf) as u32,
+        }));
         let regs_user = words.registers(has(sample::REGS_USER), attr.sample_regs_user);
         let stack = words.next_if(has(sample::STACK_USER));
         words.0 = &words.0[stack as usize..];
@@ -104,6 +117,7 @@ impl Sample {
             period,
             readings,
             callchain,
+            branches,
             regs_user,
             regs_intr,
         }

@@ -4,7 +4,7 @@
 
 use crate::machine::{Family, Unit};
 use crate::random::Random;
-use perf_event::{flag, hardware, kind, read_format, sample, software, Attr, Target};
+use perf_event::{branch, flag, hardware, kind, read_format, sample, software, Attr, Target};
 use std::ffi::CString;
 
 /// Flags, each with the number of events among which one has it.
@@ -100,11 +100,16 @@ fn cpu_event(random: &mut Random, unit: &Unit) -> Attr {
             .pmu
             .attr(*random.pick(&[0x06, 0x07, 0x0c, 0x11, 0x68, 0xff])),
     };
-    let attr = match random.below(4) {
+    let mut attr = match random.below(4) {
         0 => attr.period(pace(random, false)),
         1 => attr.frequency(pace(random, true)),
         _ => return attr,
     };
+    if random.one_in(8) {
+        let kind = *random.pick(&[branch::ANY, branch::ANY, branch::ANY_CALL, branch::COND]);
+        attr.branch_sample_type = kind | (random.bits() & (branch::USER | branch::KERNEL));
+        attr.sample_type |= sample::BRANCH_STACK;
+    }
     attr.sampling(random.bits() & SAMPLE_FIELDS)
 }
 

@@ -18,13 +18,14 @@ pub const TESTS: &[Test] = &[
     ("abi/no filter shows a user the kernel", kernel_filter),
     ("abi/a loss is flagged, and only a loss", loss_is_flagged),
     ("abi/a CPU goes offline while it is traced", hotplug),
+    ("abi/an offline CPU's PTM is left alone", offline_core),
     ("abi/unbinding while a task is traced", unbind),
     ("abi/another PMU's buffer is left alone", foreign_buffer),
     ("abi/the path has power only while it is used", power),
 ];
 
-const DRIVER: &str = "/sys/bus/amba/drivers/arm_ptm_rust";
-const ETB: &str = "f8801000.etb";
+pub const DRIVER: &str = "/sys/bus/amba/drivers/arm_ptm_rust";
+pub const ETB: &str = "f8801000.etb";
 const PATH: [&str; 5] = [
     ETB,
     "f8803000.tpiu",
@@ -84,6 +85,14 @@ fn refusals() -> Result {
     let (config, config2) = (1 << 28, 7);
     refused("option", open(Attr { config, ..attr }), EINVAL)?;
     refused("sink", open(Attr { config2, ..attr }), EINVAL)?;
+    refused(
+        "cycacc",
+        open(Attr {
+            config: 1 << 12,
+            ..attr
+        }),
+        EOPNOTSUPP,
+    )?;
     let config1 = 1 << 16;
     refused("one_in", open(Attr { config1, ..attr }), EINVAL)?;
     let _paranoid = Sysctl::set("kernel/perf_event_paranoid", -1)?;
@@ -91,6 +100,7 @@ fn refusals() -> Result {
 
     let first = open(attr)?;
     refused("another event", attr.open(Target::Cpu(0)), EBUSY)?;
+    refused("one process", attr.open(Target::Task(1)), EBUSY)?;
     refused("another event", attr.open(Target::ThisThreadOn(0)), EBUSY)?;
     drop(first);
     let pair = [0, 1].map(|cpu| attr.open(Target::ThisThreadOn(cpu)));
@@ -158,6 +168,23 @@ fn hotplug() -> Result {
             format_args!("{target:?}: {elsewhere} bytes while offline, {back} afterwards"),
         )?;
     }
+    Ok(system::unpin()?)
+}
+
+/// The model ends the run if the PTM of a core that is off is touched.
+fn offline_core() -> Result {
+    system::set_online(1, false)?;
+    fs::write(format!("{DRIVER}/unbind"), ETB)?;
+    fs::write(format!("{DRIVER}/bind"), ETB)?;
+    let (_event, mut aux) = start(user_code()?, Target::ThisThread, 16)?;
+    check(trace_of_walk(&mut aux) > 0, "no trace on the first CPU")?;
+
+    system::set_online(1, true)?;
+    thread::sleep(Duration::from_millis(50));
+    system::pin_to(1)?;
+    check(trace_of_walk(&mut aux) > 0, "no trace on the second CPU")?;
+    let ptm = system::read_line("/sys/bus/event_source/devices/cs_etm/cpu1/mgmt/etmidr")?;
+    check(ptm == "0x411cf301", format_args!("its ETMIDR is {ptm}"))?;
     Ok(system::unpin()?)
 }
 

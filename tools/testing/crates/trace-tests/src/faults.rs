@@ -22,7 +22,7 @@ pub const TESTS: &[Test] = &[
     }),
 ];
 
-fn require_fault(fault: &str) -> Result {
+pub fn require_fault(fault: &str) -> Result {
     let present = env::var("FAULT").is_ok_and(|value| value == fault);
     require(present, format_args!("FAULT={fault}"))
 }

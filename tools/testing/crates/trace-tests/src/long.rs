@@ -9,12 +9,15 @@ use crate::{
 };
 use perf_event::KernelLog;
 use std::path::Path;
-use tap::{check, require, Result, Test};
+use tap::{check, require, within, Result, Test};
 
 pub const TESTS: &[Test] = &[
     ("long/patched: across 2 and 4 GiB", across),
     ("long/patched: a snapshot after 2 and 4 GiB", snapshot),
-    ("long/unpatched: the loss is logged", loss_is_logged),
+    (
+        "long/unpatched: the trace ends at 2 GiB, and is marked",
+        loss_is_logged,
+    ),
 ];
 
 const AUX_BYTES: u64 = 16 * 4096;
@@ -51,7 +54,14 @@ fn loss_is_logged() -> Result {
     check_complete(&record_across(1 << 30, &[])?)?;
     check(!is_logged()?, "a whole recording is logged as lost")?;
 
-    let found = coverage(&record_across(1 << 31, &[])?)?;
-    check(!found.reaches_end, "this kernel loses nothing")?;
+    let recording = record_across(1 << 31, &[])?;
+    // One AUX buffer of the one and a half comes before the limit.
+    within(
+        "percent recorded",
+        coverage(&recording)?.percent(),
+        66.0,
+        15.0,
+    )?;
+    check(recording.is_marked()?, "perf does not warn")?;
     check(is_logged()?, "the log is silent")
 }

@@ -2,17 +2,21 @@
 
 //! Tests program trace with stock `perf`, on a program whose branches are known.
 //!
-//! `trace-tests [PREFIX...]` runs tests, `trace-tests rates` measures loss and
-//! overhead, and `trace-tests walk STEP...` is the program itself.
+//! `trace-tests [PREFIX...]` runs tests, `trace-tests rates` and `trace-tests cost` measure
+//! whole traces and branch stacks, and `trace-tests walk STEP...` is the program itself.
 
 #[cfg(target_arch = "arm")]
 mod abi;
+#[cfg(target_arch = "arm")]
+mod branch;
 #[cfg(target_arch = "arm")]
 mod compare;
 #[cfg(target_arch = "arm")]
 mod faults;
 #[cfg(target_arch = "arm")]
 mod long;
+#[cfg(target_arch = "arm")]
+mod processes;
 #[cfg(target_arch = "arm")]
 mod program;
 #[cfg(target_arch = "arm")]
@@ -36,7 +40,17 @@ fn main() -> ExitCode {
             .and_then(|program| program.run())
             .map_err(Stop::from),
         Some("rates") => rates::print_table(),
-        _ => return tap::main(&[tests::TESTS, abi::TESTS, faults::TESTS, long::TESTS].concat()),
+        Some("cost") => branch::cost::print_table(),
+        _ => {
+            let whole = [
+                tests::TESTS,
+                processes::TESTS,
+                abi::TESTS,
+                faults::TESTS,
+                long::TESTS,
+            ];
+            return tap::main(&[whole.concat(), branch::TESTS.concat()].concat());
+        }
     };
     let Err(Stop::Fail(reason) | Stop::Skip(reason)) = result else {
         return ExitCode::SUCCESS;

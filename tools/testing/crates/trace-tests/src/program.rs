@@ -5,10 +5,12 @@
 use crate::walk::{Branch, Walk, MAX_PADDING};
 use perf_event::{software, system, Attr, Target};
 use std::{
+    env,
     ffi::c_int,
     fs, io,
-    os::unix::process::parent_id,
+    os::unix::process::{parent_id, CommandExt},
     process::Command,
+    sync::Barrier,
     thread,
     time::{Duration, Instant},
 };
@@ -16,7 +18,7 @@ use std::{
 const TAKEN_BRANCHES: u64 = 0x0c;
 pub const WIND: &str = "/sys/module/aux_wind/parameters/bytes";
 pub const RESET: &str = "/sys/module/ptm_reset/parameters/address";
-const FIRST_PTM: &str = "0xf889c000";
+pub const FIRST_PTM: &str = "0xf889c000";
 
 const STEPS: &str = "\
 A step is one of:
@@ -26,6 +28,10 @@ A step is one of:
   hop            move to the next CPU
   interrupts     take an interrupt every 10 us from here on
   fork           have a child process walk too, in turns with this one
+  threads        have two more threads walk 5000x100 at once, each on its own CPU
+  sleeper        start a thread that does nothing
+  wait           wait for a line of input
+  exec           go on with the next steps as a new program
   freeze, thaw   stop and continue the parent, so that its buffer fills
   wind=BYTES     have aux_wind.ko move the AUX buffer's position
   reset          have ptm_reset.ko reset the PTM of CPU 0
@@ -41,6 +47,10 @@ enum Step {
     Hop,
     Interrupts,
     Fork,
+    Threads,
+    Sleeper,
+    Wait,
+    Exec,
     SignalParent(c_int),
     Wind(u64),
     Reset,
@@ -56,6 +66,10 @@ fn parse_step(word: &str) -> Option<Step> {
         "hop" => Step::Hop,
         "interrupts" => Step::Interrupts,
         "fork" => Step::Fork,
+        "threads" => Step::Threads,
+        "sleeper" => Step::Sleeper,
+        "wait" => Step::Wait,
+        "exec" => Step::Exec,
         "freeze" => Step::SignalParent(libc::SIGSTOP),
         "thaw" => Step::SignalParent(libc::SIGCONT),
         "reset" => Step::Reset,
@@ -83,7 +97,7 @@ fn take_turns_with_child() -> io::Result<()> {
         }
         if child == 0 {
             for _ in 0..3 {
-                Walk::new().run(300, 50);
+                Walk::new().run(1500, 100);
                 libc::sched_yield();
             }
             libc::_exit(0);
@@ -93,7 +107,27 @@ fn take_turns_with_child() -> io::Result<()> {
     Ok(())
 }
 
-pub struct Program(Vec<Step>);
+/// The turns and the padding of each thread of the step `threads`.
+pub const THREAD_WALK: (u32, u32) = (5000, 100);
+
+fn walk_in_threads(cpus: &[usize]) -> io::Result<()> {
+    let together = Barrier::new(2);
+    let walk = |cpu| {
+        system::pin_to(cpu)?;
+        together.wait();
+        Walk::new().run(THREAD_WALK.0, THREAD_WALK.1);
+        Ok(())
+    };
+    thread::scope(|scope| {
+        let threads = [cpus[0], cpus[cpus.len() - 1]].map(|cpu| scope.spawn(move || walk(cpu)));
+        threads
+            .into_iter()
+            .try_for_each(|thread| thread.join().expect("a walk does not panic"))
+    })
+}
+
+/// The steps, and the word for each.
+pub struct Program(Vec<Step>, Vec<String>);
 
 impl Program {
     pub fn parse(text: &str) -> io::Result<Self> {
@@ -105,7 +139,10 @@ impl Program {
             })
         };
         let steps: io::Result<_> = text.split_whitespace().map(step).collect();
-        steps.map(Self)
+        Ok(Self(
+            steps?,
+            text.split_whitespace().map(String::from).collect(),
+        ))
     }
 
     /// Every branch that the walks take, in order.
@@ -114,7 +151,11 @@ impl Program {
         let mut history = Vec::new();
         for step in &self.0 {
             if let Step::Walk { turns, padding } = *step {
-                walk.predict(turns, padding, &mut history);
+                let entries = walk.predict(turns, padding).concat();
+                history.extend(entries.iter().map(|entry| Branch {
+                    from: entry.from as u32,
+                    to: entry.to as u32,
+                }));
             }
         }
         history
@@ -127,7 +168,7 @@ impl Program {
         let mut walk = Walk::new();
         let mut walking = Duration::ZERO;
         let (mut _timer, mut counter) = (None, None);
-        for step in &self.0 {
+        for (number, step) in self.0.iter().enumerate() {
             match *step {
                 Step::Walk { turns, padding } => {
                     let start = Instant::now();
@@ -142,6 +183,13 @@ impl Program {
                     _timer = Some(clock.open(Target::ThisThread)?);
                 }
                 Step::Fork => take_turns_with_child()?,
+                Step::Threads => walk_in_threads(&cpus)?,
+                Step::Sleeper => _ = thread::spawn(|| thread::sleep(Duration::MAX)),
+                Step::Wait => _ = io::stdin().read_line(&mut String::new())?,
+                Step::Exec => {
+                    let mut program = Command::new(env::current_exe()?);
+                    return Err(program.arg("walk").args(&self.1[number + 1..]).exec());
+                }
                 Step::SignalParent(signal) => {
                     // SAFETY: The call takes only numbers.
                     if unsafe { libc::kill(parent_id() as libc::pid_t, signal) } != 0 {

@@ -5,8 +5,9 @@
 use crate::{program::Program, walk::Branch};
 use std::{
     env, fs,
+    os::unix::process::ExitStatusExt,
     path::{Path, PathBuf},
-    process::Command,
+    process::{Command, Stdio},
 };
 use tap::{check, Result, Stop};
 
@@ -77,7 +78,7 @@ fn hex(text: &str) -> Result<u32> {
     Ok(u32::from_str_radix(text.trim_start_matches("0x"), 16)?)
 }
 
-fn parse_stack_entry(entry: &str) -> Result<Branch> {
+pub fn parse_stack_entry(entry: &str) -> Result<Branch> {
     let mut fields = entry.split('/').map(hex);
     match (fields.next(), fields.next()) {
         (Some(from), Some(to)) => Ok(Branch {
@@ -94,13 +95,40 @@ impl Recording {
         Self::with(&USER_TRACE, steps)
     }
 
-    /// The same with any options.
-    pub fn with(options: &[&str], steps: &str) -> Result<Self> {
-        let mut recording = Self {
+    fn empty(steps: &str) -> Result<Self> {
+        Ok(Self {
             file: env::temp_dir().join(format!("trace-{}.data", std::process::id())),
             output: String::new(),
             history: Program::parse(steps)?.history(),
-        };
+        })
+    }
+
+    /// Records with `-p` a program that has come to its step `wait`.
+    pub fn of_running(options: &[&str], steps: &str) -> Result<Self> {
+        let recording = Self::empty(steps)?;
+        let mut program = Command::new(env::current_exe()?);
+        let mut program = program
+            .args(["walk", steps])
+            .stdin(Stdio::piped())
+            .spawn()?;
+        let id = program.id().to_string();
+        // perf runs its command once it is recording. That lets the program go on. When the program
+        // has ended, perf ends the command and then itself with SIGTERM.
+        let mut perf = perf_record(&recording.file, &[options, &["-p", &id]].concat());
+        perf.args(["sh", "-c", "echo; exec sleep 100"])
+            .stdout(program.stdin.take().expect("it is piped"));
+        let ended = perf.output()?;
+        check(
+            ended.status.signal() == Some(libc::SIGTERM),
+            format_args!("{ended:?}"),
+        )?;
+        program.wait()?;
+        Ok(recording)
+    }
+
+    /// The same as [`Self::of`], with any options.
+    pub fn with(options: &[&str], steps: &str) -> Result<Self> {
+        let mut recording = Self::empty(steps)?;
         let mut perf = perf_record(&recording.file, options);
         perf.arg(env::current_exe()?).args(["walk", steps]);
         recording.output = output_of(&mut perf)?;
@@ -115,6 +143,16 @@ impl Recording {
         let mut perf = Command::new("perf");
         perf.args(["script", "-f", "-i"]).arg(&self.file);
         output_of(perf.args(options))
+    }
+
+    /// Returns whether perf warns that the recording is not whole.
+    pub fn is_marked(&self) -> Result<bool> {
+        let mut perf = Command::new("perf");
+        let output = perf
+            .args(["report", "--stdio", "--itrace=i100000i", "-f", "-i"])
+            .arg(&self.file)
+            .output()?;
+        Ok(String::from_utf8_lossy(&output.stderr).contains("AUX data had gaps"))
     }
 
     /// OpenCSD's listing of the packets, which needs no image of the code.

@@ -36,10 +36,9 @@ pub const TESTS: &[Test] = &[
         )
     }),
     ("reset of the PTM leaves a gap", reset),
-    ("options: branch broadcast, and the sink by name", options),
+    ("options: ours, and those of the C drivers", options),
     ("snapshot of the end of a run", snapshot),
     ("second recording is refused", second_recording),
-    ("plain perf record follows the first thread", plain),
     ("steady at the highest rate", highest_rate),
     ("broadcast of a tight loop after a calm", tight_loop),
     ("windows are spread over the run", windows),
@@ -185,7 +184,7 @@ fn options() -> Result {
     let event = [
         "--per-thread",
         "-e",
-        "cs_etm/branch_broadcast,@f8801000.etb/u",
+        "cs_etm/branch_broadcast,timestamp=0,retstack,@f8801000.etb/u",
     ];
     let recording = Recording::with(&event, steps)?;
     check(recording.bytes()? > plain, "there are no more addresses")?;
@@ -216,15 +215,6 @@ fn second_recording() -> Result {
         output.status.success() && errors.contains("Device or resource busy"),
         format_args!("no EBUSY: {errors}"),
     )
-}
-
-/// The program stays on one CPU, since perf decodes one CPU's trace after the other's.
-fn plain() -> Result {
-    let mut log = KernelLog::from_now()?;
-    let steps = "hop sleep 500x100 fork 500x100 fork 500x100 sleep";
-    check_complete(&Recording::with(&["-e", "cs_etm//u"], steps)?)?;
-    let told = |line: &String| line.contains("only the first thread");
-    check(log.new_lines()?.iter().any(told), "the log is silent")
 }
 
 fn highest_rate() -> Result {

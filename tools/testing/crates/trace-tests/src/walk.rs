@@ -2,6 +2,7 @@
 
 //! The code of `walk.s`, and the branches that it is known to take.
 
+use perf_event::{branch_type, BranchEntry};
 use std::{arch::global_asm, ops::Range, slice};
 
 global_asm!(include_str!("walk.s"), options(raw));
@@ -15,8 +16,8 @@ unsafe extern "C" {
     safe static walk_end: u8;
     safe static walk_conditions: u8;
     safe static walk_conditions_size: u32;
-    safe static walk_paths: [u32; 2];
-    safe static walk_paths_end: [u32; 2];
+    safe static walk_paths: [u32; 3];
+    safe static walk_paths_end: [u32; 3];
 }
 
 /// The most instructions that can be added to a turn.
@@ -47,17 +48,18 @@ pub fn leaf_code() -> Range<u32> {
 }
 
 /// The branches of all legs. Each leg's begin with the call to it.
-fn listed_branches() -> Vec<Branch> {
+fn listed_branches() -> Vec<BranchEntry> {
     let (start, end) = (&raw const walk_paths, &raw const walk_paths_end);
-    let count = (end as usize - start as usize) / size_of::<[u32; 2]>();
-    // SAFETY: `walk.s` puts only pairs of words between these two labels.
-    let pairs = unsafe { slice::from_raw_parts(start, count) };
+    let count = (end as usize - start as usize) / size_of::<[u32; 3]>();
+    // SAFETY: `walk.s` puts only threes of words between these two labels.
+    let entries = unsafe { slice::from_raw_parts(start, count) };
     // The address of a Thumb function has bit 0 set.
-    let branch = |&[from, to]: &[u32; 2]| Branch {
-        from: from & !1,
-        to: to & !1,
+    let branch = |&[from, to, kind]: &[u32; 3]| BranchEntry {
+        from: (from & !1).into(),
+        to: (to & !1).into(),
+        kind,
     };
-    pairs.iter().map(branch).collect()
+    entries.iter().map(branch).collect()
 }
 
 /// A position in the random sequence of legs.
@@ -75,26 +77,27 @@ impl Walk {
         self.0 = unsafe { walk(self.0, turns, padding) };
     }
 
-    /// Appends the branches that [`Self::run`] would take.
-    pub fn predict(&mut self, turns: u32, padding: u32, history: &mut Vec<Branch>) {
+    /// Returns the branches that [`Self::run`] would take in each turn.
+    pub fn predict(&mut self, turns: u32, padding: u32) -> Vec<Vec<BranchEntry>> {
         let listed = listed_branches();
-        let legs: Vec<&[Branch]> = listed
-            .chunk_by(|_, next| next.from != address(&walk_call))
-            .collect();
+        let legs =
+            Vec::from_iter(listed.chunk_by(|_, next| next.from != address(&walk_call).into()));
         let again = address(&walk_again);
-        for _ in 0..turns {
+        let way_back = [
+            (address(&walk_back), again - 4 * padding, branch_type::IND),
+            (again, address(&walk_turn), branch_type::UNCOND),
+        ];
+        let way_back = way_back.map(|(from, to, kind)| BranchEntry {
+            from: from.into(),
+            to: to.into(),
+            kind,
+        });
+        let turn = |_| {
             self.0 ^= self.0 << 13;
             self.0 ^= self.0 >> 17;
             self.0 ^= self.0 << 5;
-            history.extend(legs[self.0 as usize >> 29]);
-            history.push(Branch {
-                from: address(&walk_back),
-                to: again - 4 * padding,
-            });
-            history.push(Branch {
-                from: again,
-                to: address(&walk_turn),
-            });
-        }
+            [legs[self.0 as usize >> 29], &way_back].concat()
+        };
+        (0..turns).map(turn).collect()
     }
 }

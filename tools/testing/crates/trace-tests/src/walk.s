@@ -7,23 +7,32 @@
 	.syntax unified
 	.arch armv7-a
 
-	.macro listed from, to
+	@ The types of branch, as perf numbers them.
+	.equ COND, 1
+	.equ UNCOND, 2
+	.equ IND, 3
+	.equ CALL, 4
+	.equ IND_CALL, 5
+	.equ RET, 6
+	.equ COND_RET, 10
+
+	.macro listed type, from, to
 	.pushsection .rodata.walk_paths, "a"
-	.word \from, \to
+	.word \from, \to, \type
 	.popsection
 	.endm
 
 	@ A branch that is always taken, and always to the same place.
-	.macro taken to, instruction:vararg
-	listed .Lbranch\@, \to
+	.macro taken type, to, instruction:vararg
+	listed \type, .Lbranch\@, \to
 .Lbranch\@:
 	\instruction
 	.endm
 
 	@ A branch to a function that returns at once.
 	.macro called function, instruction:vararg
-	taken \function, \instruction
-	listed \function, .Lreturn\@
+	taken CALL, \function, \instruction
+	listed RET, \function, .Lreturn\@
 .Lreturn\@:
 	.endm
 
@@ -36,7 +45,7 @@
 
 	.macro leg name, set
 	function \name, \set
-	listed walk_call, \name
+	listed IND_CALL, walk_call, \name
 	.endm
 
 	.global walk, walk_turn, walk_call, walk_back, walk_again, walk_end
@@ -83,18 +92,18 @@ walk_again:
 
 	leg	walk_conditions, arm
 	bne	.
-	taken	.Lequal, beq .Lequal
+	taken	COND, .Lequal, beq .Lequal
 	udf	#0
 .Lequal:
 	bmi	.
 	@ Taken, though it leads where it would have led anyway.
-	taken	.Lnext, bhs .Lnext
+	taken	COND, .Lnext, bhs .Lnext
 .Lnext:
 	bxne	lr
-	taken	.Lalways, b .Lalways
+	taken	UNCOND, .Lalways, b .Lalways
 	udf	#0
 .Lalways:
-	taken	walk_back, bxeq lr
+	taken	COND_RET, walk_back, bxeq lr
 .Lconditions_end:
 	.size	walk_conditions, . - walk_conditions
 
@@ -102,77 +111,77 @@ walk_again:
 	push	{r4, lr}
 	blne	arm_move
 	called	arm_move, bl arm_move
-	taken	walk_back, pop {r4, pc}
+	taken	RET, walk_back, pop {r4, pc}
 
 	leg	walk_exchanges, arm
 	push	{lr}
 	called	thumb_return, blx thumb_return
 	isb
 	dmb
-	taken	walk_back, ldr pc, [sp], #4
+	taken	RET, walk_back, ldr pc, [sp], #4
 
 	leg	walk_jumps, arm
-	taken	.Ladded, add pc, pc, r5
+	taken	IND, .Ladded, add pc, pc, r5
 	udf	#0
 .Ladded:
 	ldrne	pc, [r5]
-	taken	.Lloaded, ldr pc, [pc, #-4]
+	taken	IND, .Lloaded, ldr pc, [pc, #-4]
 	.word	.Lloaded
 .Lloaded:
-	taken	walk_back, bx lr
+	taken	RET, walk_back, bx lr
 
 	leg	walk_thumb_conditions, thumb
 	bne.n	.
-	taken	.Lnarrow, beq.n .Lnarrow
+	taken	COND, .Lnarrow, beq.n .Lnarrow
 	udf	#0
 .Lnarrow:
 	cbnz	r5, .Lnever
-	taken	.Lzero, cbz r5, .Lzero
+	taken	COND, .Lzero, cbz r5, .Lzero
 	udf	#0
 .Lnever:
 	udf	#0
 .Lzero:
 	bne.w	.Lnever
-	taken	.Lwide, beq.w .Lwide
+	taken	COND, .Lwide, beq.w .Lwide
 	udf	#0
 .Lwide:
-	taken	.Lthumb_always, b.n .Lthumb_always
+	taken	UNCOND, .Lthumb_always, b.n .Lthumb_always
 	udf	#0
 .Lthumb_always:
-	taken	walk_back, bx lr
+	taken	RET, walk_back, bx lr
 
 	leg	walk_thumb_calls, thumb
 	push	{r4, lr}
 	called	thumb_move, bl thumb_move
 	isb
 	called	arm_return, blx arm_return
-	taken	walk_back, pop {r4, pc}
+	taken	RET, walk_back, pop {r4, pc}
 
 	leg	walk_thumb_tables, thumb
-	taken	.Lbyte, tbb [pc, r5]
+	taken	IND, .Lbyte, tbb [pc, r5]
 	.byte	1, 0
 .Lbyte:
-	taken	.Lhalf, tbh [pc, r5, lsl #1]
+	taken	IND, .Lhalf, tbh [pc, r5, lsl #1]
 	.short	1
 .Lhalf:
 	it	ne
 	bxne	lr
 	ite	ne
 	movne	r3, r3
-	taken	.Lelse, beq.w .Lelse
+	taken	COND, .Lelse, beq.w .Lelse
 	udf	#0
 .Lelse:
 	it	eq
-	taken	walk_back, bxeq lr
+	taken	COND_RET, walk_back, bxeq lr
 
 	leg	walk_thumb_far, thumb
 	push.w	{r8, lr}
 	movw	r3, #:lower16:thumb_far
 	movt	r3, #:upper16:thumb_far
-	taken	thumb_far, blx r3
-	listed	.Lfar_return, .Lnear
+	taken	IND_CALL, thumb_far, blx r3
+	listed	RET, .Lfar_return, .Lnear
 .Lnear:
-	taken	walk_back, pop.w {r8, pc}
+	taken	RET, walk_back, pop.w {r8, pc}
 
 	function arm_move, arm
 	mov	pc, lr

@@ -2,6 +2,7 @@
 /* The management registers that all CoreSight components share. */
 
 #include "qemu/osdep.h"
+#include "qemu/error-report.h"
 #include "qemu/log.h"
 #include "qemu/units.h"
 #include "hw/qdev-properties.h"
@@ -82,8 +83,15 @@ int64_t coresight_begin_wait(CoreSight *cs)
 
 static void begin_access(CoreSight *cs)
 {
+    CoreSightClass *own = CORESIGHT_GET_CLASS(cs);
     CoreSight *each;
 
+    /* Such an access can hang a chip's bus, and this board ignores aborts. */
+    if (own->has_power && !own->has_power(cs)) {
+        error_report("%s: accessed while it has no power",
+                     object_get_typename(OBJECT(cs)));
+        exit(EXIT_FAILURE);
+    }
     coresight_stall_core(cs->access_ns);
     QSIMPLEQ_FOREACH(each, &components, next) {
         CoreSightClass *class = CORESIGHT_GET_CLASS(each);

@@ -47,6 +47,8 @@ struct CoreSightClass {
     uint8_t claim_tags;
 
     void (*reset)(CoreSight *cs);
+    /* Whether it can answer. Without this, it always can. */
+    bool (*has_power)(CoreSight *cs);
     /* Catches up with the time, before any component's register is accessed. */
     void (*advance)(CoreSight *cs);
     /* The registers below the management block. */

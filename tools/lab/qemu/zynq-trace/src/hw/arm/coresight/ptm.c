@@ -4,6 +4,7 @@
 #include "qemu/osdep.h"
 #include "qemu/log.h"
 #include "hw/qdev-properties.h"
+#include "cpu.h"
 #include "clock.h"
 #include "ptm.h"
 
@@ -264,6 +265,11 @@ static bool ptm_flush(CoreSight *cs)
     return !trace_fifo_advance(&stream->fifo);
 }
 
+static bool ptm_has_power(CoreSight *cs)
+{
+    return CORESIGHT_PTM(cs)->cpu->power_state != PSCI_OFF;
+}
+
 static void ptm_reset(CoreSight *cs)
 {
     Ptm *ptm = CORESIGHT_PTM(cs);
@@ -298,6 +304,7 @@ static void ptm_class_init(ObjectClass *object_class, void *data)
     class->device_type = 0x13;
     class->claim_tags = 0xff;
     class->reset = ptm_reset;
+    class->has_power = ptm_has_power;
     class->advance = ptm_advance;
     class->authentication = ptm_authentication;
     class->read = ptm_read;
