@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 
 # Make would expand a `$` in these; the scripts get them as they were typed.
-settings := BOARD DRIVER KERNEL SMP ICOUNT FAULT METER FILES SCRIPT TIMEOUT SUITES LINUX_SRC KDIR
-settings += BENCHES KMEMLEAK POISON PERF SEED OPERATIONS RELOADS
+settings := BOARD DRIVER KERNEL SMP ICOUNT FAULT METER FILES OUT SCRIPT TIMEOUT SUITES
+settings += LINUX_SRC KDIR BENCHES KMEMLEAK POISON PERF SEED OPERATIONS RELOADS
 $(foreach name,$(settings),$(eval override export $(name) := $$(value $(name))))
 
 .PHONY: help demo run test bench stress lint matrix dist board-kit modules modules_install clean
@@ -19,6 +19,7 @@ help:
 	@echo 'make dist    a source tarball of the last commit'
 	@echo 'make board-kit    a tarball that checks a real board and writes a report'
 	@echo 'make KDIR=dir [modules_install | clean]    the modules, for your own kernel'
+	@echo 'make KDIR=dir demo | run    boot that kernel with them, on a board of the lab'
 
 demo run:
 	@tools/lab/lab $@

@@ -31,20 +31,49 @@ describe_virt_pmu() {
 	machine+=(-dtb /run/board.dtb)
 }
 
+# find_modules NAME...: prints the path in $kernel of each that is a module there, after those
+# that it depends on.
+find_modules() {
+	local name path needs
+	for name; do
+		path=$(grep -sEm1 "(^|/)${name//[-_]/[-_]}\.o$" "$kernel/modules.order") || continue
+		path=${path%.o}.ko
+		IFS=, read -ra needs < <(sandbox --ro-bind "$kernel/$path" /found.ko \
+			modinfo -F depends /found.ko) || true
+		find_modules "${needs[@]}"
+		echo "$path"
+	done
+}
+
+# install_modules DIR: ours and the kernel's. A user's kernel may have gigabytes of them.
+install_modules() {
+	flock "$modules.lock" find "$modules" -name '*.ko' -exec cp -t "$1" {} +
+	if [[ $KERNEL == own ]]; then
+		find_modules "${rust_modules[@]}" "${c_modules[@]}" "${board_modules[@]}" | sort -u
+	else
+		sed 's/\.o$/.ko/' "$kernel/modules.order"
+	fi | (cd "$kernel" && xargs -r cp -t "$1")
+}
+
 write_initramfs() {
-	local root=$run/root load=("${c_modules[@]}")
-	[[ $DRIVER == c ]] || load=(rust_pmu "${rust_modules[@]}")
-	[[ $KERNEL != integrated ]] || load=()
+	local root=$run/root name drivers=("${c_modules[@]}") load=() others kind=$KERNEL
 	mkdir -p "$root"/{lab/modules,usr/local/bin}
+	install_modules "$root/lab/modules"
+	[[ $DRIVER == c ]] || drivers=(rust_pmu "${rust_modules[@]}")
+	# The rest are built in.
+	for name in "${drivers[@]}"; do
+		[[ ! -f $root/lab/modules/$name.ko ]] || load+=("$name")
+	done
+	others=$(find_modules "${board_modules[@]}" | awk -F/ '!seen[$0]++ { printf "%s ", $NF }')
+	[[ $KERNEL != own ]] || kind=$(nearest_lab_kernel)
 	cp "$lab/guest/init" "$root"
 	cp "$lab"/guest/bin/* "$root/usr/local/bin"
 	flock "$programs.lock" cp -r "$programs/bin" "$root/usr/local"
 	[[ $PERF == debian ]] || cp "$tree_perf/perf" "$root/usr/local/bin"
-	flock "$modules.lock" find "$modules" -name '*.ko' -exec cp -t "$root/lab/modules" {} +
-	sed "s/\.o$/.ko/" "$kernel/modules.order" |
-		(cd "$kernel" && xargs -r cp -t "$root/lab/modules")
-	printf 'export %s\n' "BOARD=$BOARD" "DRIVER=$DRIVER" "KERNEL=$KERNEL" "SMP=$SMP" \
-		"ICOUNT=$ICOUNT" "FAULT=$FAULT" "METER=$METER" "MODULES='${load[*]}'" >"$root/lab/settings"
+	printf 'export %s\n' "BOARD=$BOARD" "DRIVER=$DRIVER" "KERNEL=$kind" "SMP=$SMP" \
+		"ICOUNT=$ICOUNT" "FAULT=$FAULT" "METER=$METER" "MODULES='${load[*]}'" \
+		"BOARD_MODULES='$others'" >"$root/lab/settings"
+	[[ -z ${OUT-} ]] || mkdir -m 1777 "$root/out"
 	[[ -z ${FILES-} ]] || cp -rLT -- "$FILES" "$root/files"
 	[[ -z ${SCRIPT-} ]] || sed 's/\r$//; 1s/^\xef\xbb\xbf//' <"$SCRIPT" >"$root/lab/script"
 	{
@@ -71,6 +100,12 @@ relay_console() {
 	return "$status"
 }
 
+# The guest's last act is to write /out to the host as an archive; see its `to-host`.
+unpack_out() {
+	[[ -f $run/out.tar ]] || die "the guest stopped before it had saved /out"
+	untar -C "$OUT" --no-same-permissions --no-overwrite-dir --touch <"$run/out.tar"
+}
+
 boot() {
 	need_toolchain
 	need_guest
@@ -78,7 +113,7 @@ boot() {
 	need_programs
 	need_kernel
 	need_modules
-	local emulator=(qemu-system-arm) mounts=()
+	local emulator=(qemu-system-arm) mounts=() status=0
 	# On threads, Debian's QEMU makes counters jump; see qemu/threads/.
 	if ! $stock_qemu || [[ $ICOUNT == off ]]; then
 		need_qemu
@@ -101,11 +136,13 @@ boot() {
 	if $stock_qemu && [[ $ICOUNT != off ]]; then
 		kernel_arguments+=(rodata=off)
 	fi
+	kernel_arguments+=(loglevel=1 printk.time=1 log_buf_len=4M oops=panic panic=-1)
 
 	mounts+=(--unshare-net --bind "$run" /run --ro-bind "$kernel/arch/$arch/boot" /boot)
 	emulator+=(-nodefaults -display none -no-reboot -m 768 -smp "$SMP" "${machine[@]}"
 		-kernel "/boot/${kernel_image[$arch]}" -initrd /run/initramfs -append
-		"console=$console loglevel=1 log_buf_len=4M oops=panic panic=-1 ${kernel_arguments[*]}")
+		"console=$console ${kernel_arguments[*]}")
+	[[ -z ${OUT-} ]] || emulator+=(-semihosting-config "enable=on,target=native,userspace=on")
 	if [[ $ICOUNT == off ]]; then
 		emulator+=(-accel "tcg,thread=multi")
 	else
@@ -116,5 +153,7 @@ boot() {
 			-serial stdio </dev/null | relay_console
 	else
 		sandbox "${mounts[@]}" "${emulator[@]}" -serial mon:stdio
-	fi
+	fi || status=$?
+	[[ -z ${OUT-} ]] || unpack_out
+	return "$status"
 }

@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 # For the boards whose cores have our model of the Cortex-A9's PMU.
 
+kernel_options=(ARM_LPAE=n)
 faults=(no-irq dead-irq lost-overflow gated gated-secure edge-irq swapped-irq
 	taken-only foreign-core)
 # The PMU's node in the device tree, and the model's properties for each core.

@@ -4,6 +4,8 @@
 
 declare -A kernel_image=([arm]=zImage [arm64]=Image)
 declare -A shipped_fragments=([arm]="arm_v7 arm_ptm" [arm64]=hisi_pcie)
+# Make's arguments for the compiler. A suite that builds with GCC changes them.
+compiler=(LLVM=1)
 
 # kbuild BUILD-DIR [BWRAP OPTION...] -- MAKE-ARGUMENT...
 kbuild() {
@@ -15,29 +17,33 @@ kbuild() {
 	done
 	sandbox --ro-bind "$linux" /linux --bind "$dir" /kernel "${options[@]}" \
 		make -C /kernel -f /linux/Makefile -j"$(nproc)" --no-print-directory \
-		O=/kernel ARCH="$arch" LLVM=1 "${@:2}"
+		O=/kernel ARCH="$arch" "${compiler[@]}" "${@:2}"
 }
 
-# kernel_config [FRAGMENT...]: the plain kernel's options and these. The last word wins.
-kernel_config() {
-	sed -En 's/^# (CONFIG\w+) is not set$/\1=n/; /^CONFIG/p' \
-		"$lab/kernel/common.config" "$lab/kernel/$arch.config" "$@" |
+# merge_fragments FRAGMENT...: prints each option once. The last word wins.
+merge_fragments() {
+	sed -En 's/^# (CONFIG\w+) is not set$/\1=n/; /^CONFIG/p' "$@" |
 		tac | awk -F= '!seen[$1]++' | tac
 }
 
-# configure_kernel DIR [MAKE-ARGUMENT...]: Linux's defaults, with the options in $config.
+# kernel_config [FRAGMENT...]: the plain kernel's options and these.
+kernel_config() {
+	merge_fragments "$lab/kernel/common.config" "$lab/kernel/$arch.config" "$@"
+}
+
+# configure_kernel DIR: Linux's defaults, then any options in $defconfig, and then those in
+# $config, each of which must hold.
 configure_kernel() {
-	echo "$config" >"$1/lab.config"
-	kbuild "$1" -- "${@:2}" KCONFIG_ALLCONFIG=lab.config alldefconfig
-	if grep -v '=n$' "$1/lab.config" | grep -vxFf "$1/.config"; then
+	merge_fragments - <<<"${defconfig-}"$'\n'"$config" >"$1/lab.config"
+	kbuild "$1" -- KCONFIG_ALLCONFIG=lab.config alldefconfig
+	if grep -v '=n$' <<<"$config" | grep -vxFf "$1/.config"; then
 		die "Kconfig dropped the options above"
 	fi
 }
 
-# build_kernel DIR [MAKE-ARGUMENT...]
 build_kernel() {
-	configure_kernel "$@"
-	kbuild "$1" -- "${@:2}" "${kernel_image[$arch]}" modules
+	configure_kernel "$1"
+	kbuild "$1" -- "${kernel_image[$arch]}" modules
 }
 
 # A tree to patch. Hard links are safe: patch and integrate replace files, never write to them.
@@ -81,11 +87,12 @@ date_by_content() {
 	cp -a --remove-destination "$copies/." "$linux"
 }
 
-# Starts from a build with the same options and other patches, if there is one.
+# Starts from a build with the same options and other patches, or else from the plain kernel in
+# $kernel, whose host programs and macro crates serve any configuration.
 build_patched_kernel() {
 	local seed
 	seed=$(newest_build "${1%-*}"-*.log)
-	[[ -z $seed ]] || cp -a "$seed/." "$1"
+	cp -a "${seed:-$kernel}/." "$1"
 	kernel_patches | date_by_content "$1"
 	build_kernel "$1"
 }
@@ -94,6 +101,7 @@ build_patched_kernel() {
 need_patched_kernel() {
 	local config key
 	config=$(kernel_config "${@:2}")
+	need_plain_kernel
 	key=$(digest "$compilers" "$linux_key" "$config")-$(digest "$(kernel_patches)")
 	linux=$(cached "linux-$1-$arch" "$key" "patching Linux" patch_linux)
 	kernel=$(cached "kernel-$1-$arch" "$key" \
@@ -116,14 +124,10 @@ build_integrated_kernel() {
 	echo "$inputs" >"$1/lab.inputs"
 }
 
-# Starts from the nearest build: one with the same patches, with others, or the plain one.
-need_integrated_kernel() {
-	local config key name own seed fragments=("$lab"/kernel/integrated-"$arch".confi[g])
-	need_plain_kernel
-	for name in ${shipped_fragments[$arch]}; do
-		fragments+=("$checkout/configs/$name.config")
-	done
-	config=$(kernel_config "${fragments[@]}")
+# integrate_kernel: turns $kernel and $linux into a build with our drivers in its tree, and with
+# $config. It starts from the nearest build: one with the same patches, with others, or $kernel.
+integrate_kernel() {
+	local key own seed
 	key=$(digest "${kernel##*/}")
 	seed=$(newest_build "$cache"/checkouts/*/kernel-integrated-"$arch-$key"-*.log)
 	key+=-$(digest "$(kernel_patches)")
@@ -132,6 +136,16 @@ need_integrated_kernel() {
 	linux=$(cached "$own/linux-$arch" "$key" "copying Linux" link_linux)
 	kernel=$(incremental "kernel-integrated-$arch-$key" \
 		"building the drivers into Linux for $arch" build_integrated_kernel "${seed:-$kernel}")
+}
+
+need_integrated_kernel() {
+	local config name fragments=("$lab"/kernel/integrated-"$arch".confi[g])
+	need_plain_kernel
+	for name in ${shipped_fragments[$arch]}; do
+		fragments+=("$checkout/configs/$name.config")
+	done
+	config=$(kernel_config "${fragments[@]}")
+	integrate_kernel
 }
 
 # Also sets linux, to the source that this kernel is built from.

@@ -31,11 +31,13 @@ untar() {
 	tar -x --ignore-zeros --no-same-owner "$@"
 }
 
+source "$checkout/tools/supported.sh"
 source "$lab/cache.sh"
 source "$lab/toolchain.sh"
 source "$lab/sources.sh"
 source "$lab/kernel.sh"
 source "$lab/modules.sh"
+source "$lab/own-kernel.sh"
 source "$lab/qemu.sh"
 source "$lab/guest.sh"
 source "$lab/perf.sh"

@@ -23,7 +23,10 @@ update_modules() {
 }
 
 need_modules() {
-	local build=update_modules
-	[[ ${KERNEL-} != integrated ]] || build=true
-	modules=$(incremental "modules-${kernel##*/}" "building the modules" "$build")
+	local build=update_modules name=${kernel##*/}
+	case ${KERNEL-} in
+	integrated) build=true ;;
+	own) build=build_own_modules name=$(digest "$kernel" "$(<"$kernel/.config")") ;;
+	esac
+	modules=$(incremental "modules-$name" "building the modules" "$build")
 }

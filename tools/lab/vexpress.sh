@@ -5,6 +5,7 @@ source "$lab/cortex-a9.sh"
 
 machine=(-M "vexpress-a9,secure=off" -audio none)
 device_tree=arm/vexpress-v2p-ca9
+kernel_options+=(ARCH_VEXPRESS=y SERIAL_AMBA_PL011_CONSOLE=y)
 faults+=(slow-clock jiffy-clock unclocked)
 peripherals=/bus@40000000/motherboard-bus@40000000/iofpga@7,00000000
 

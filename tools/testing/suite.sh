@@ -3,7 +3,7 @@
 # For the scripts in suites/ and matrix/, each of which prints TAP results.
 
 # A suite says which board it wants; the caller's settings must not leak in.
-unset BOARD DRIVER KERNEL SMP ICOUNT FAULT METER KMEMLEAK POISON PERF FILES SCRIPT
+unset BOARD DRIVER KERNEL SMP ICOUNT FAULT METER KMEMLEAK POISON PERF FILES OUT SCRIPT KDIR
 
 # shellcheck source=tools/lab/lib.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../lab/lib.sh"
@@ -26,6 +26,16 @@ expect() {
 # stress_run COMMAND SETTING...: one test, on a fast CPU and with freed memory poisoned.
 stress_run() {
 	expect "${*:2}: the kernel reports nothing" in_guest ICOUNT=0 POISON=on "${@:2}" "$1"
+}
+
+# Prints a guest's command for the results of the library's KUnit tests, which run as it loads into
+# the debug kernel. KUnit indents the cases of a suite, and TAP's reader would not see those.
+kunit_results() {
+	cat <<-'EOF'
+		cat /sys/kernel/debug/kunit/rust_pmu*/results >kunit
+		sed -E "s/^ +((not )?ok) [0-9]+/\1 - KUnit:/; t; s/^/# /" kunit
+		grep -Eq '^ +ok ' kunit
+	EOF
 }
 
 build_test_module() {

@@ -68,3 +68,12 @@ built_in_test() {
 	echo 'grep . /proc/modules && exit 1'
 	counting_test "with the driver built in, and no module loaded"
 }
+
+entry_hook_test() {
+	cat <<-'EOF'
+		perf stat -x, -o counts -e instructions:u,instructions:k,instructions ls -R /sys/bus >/dev/null
+		awk -F, '/^[0-9]/ { n[++i] = $1 } END { sum = (n[1] + n[2]) / n[3]
+			print (n[1] && n[2] && sum > 0.99 && sum < 1.01 ? "ok" : "not ok"),
+				"- the entry hook splits", n[3], "into", n[1], "and", n[2] }' counts
+	EOF
+}

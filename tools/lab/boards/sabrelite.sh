@@ -6,7 +6,8 @@ source "$lab/cortex-a9.sh"
 machine=(-M sabrelite -serial null)
 device_tree=nxp/imx/imx6q-sabrelite
 console=ttymxc1
-cpu_counts=(4 1 2 3)
+kernel_options+=(SOC_IMX6Q=y SERIAL_IMX_CONSOLE=y)
+cpu_counts=(4 3 2 1)
 without_fault swapped-irq
 faults+=(first-cpu-only)
 

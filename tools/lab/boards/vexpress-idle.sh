@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 # vexpress-a9 with PSCI firmware, through which an idle core loses its power.
 source "$lab/boards/vexpress-a9.sh"
+kernel_options+=(ARM_PSCI_CPUIDLE=y)
 pmu_properties=(",power-down=on"{,,,})
 
 prepare_board() {

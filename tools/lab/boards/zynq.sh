@@ -6,6 +6,7 @@ source "$lab/cortex-a9.sh"
 machine=(-M xilinx-zynq-a9 -serial null)
 device_tree=xilinx/zynq-zc702
 console=ttyPS0
+kernel_options+=(ARCH_ZYNQ=y SERIAL_XILINX_PS_UART_CONSOLE=y)
 cpu_counts=(2 1)
 pmu_node=/pmu@f8891000
 rust_modules+=(arm_ptm_rust)
@@ -36,7 +37,7 @@ add_trace_fault() {
 
 prepare_board() {
 	local c_driver
-	if grep -qx CONFIG_CORESIGHT_SOURCE_ETM3X=m "$kernel/.config"; then
+	if [[ $KERNEL != own ]] && grep -qx CONFIG_CORESIGHT_SOURCE_ETM3X=m "$kernel/.config"; then
 		c_driver=$(cached tpiu-c-driver "${kernel##*/}" "building the C driver" build_c_tpiu_driver)
 		install -D -t "$1/root/lab/modules" "$c_driver/coresight-tpiu.ko"
 	fi

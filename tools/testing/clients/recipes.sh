@@ -28,12 +28,10 @@ prepare_recipes() {
 	cp "$lua/src/lua" "$checkout"/tools/testing/clients/{checks.sh,client-tests,work.lua} files
 }
 
-# client_tests SETTING... TESTS: boots and runs them. A recording that they print lands in host/.
+# client_tests SETTING... TESTS: boots and runs them. What they leave in /out lands in host/.
 client_tests() {
 	rm -rf host
-	mkdir host
-	in_guest SMP=1 ICOUNT=3 FILES="$work/files" "${@:1:$#-1}" "/files/client-tests ${!#}" |
-		awk '$1 == "recording:" { print $2 | "base64 -d >host/recording.tar.gz"; next } { print }'
+	in_guest SMP=1 ICOUNT=3 FILES="$work/files" OUT=host "${@:1:$#-1}" "/files/client-tests ${!#}"
 }
 
 # on_host COMMANDS: runs them in host/, with $host_perf and with Lua's source.

@@ -4,7 +4,8 @@
 
 use perf_event::{system, Pmu};
 use std::os::unix::fs::MetadataExt;
-use std::{env, fs, io};
+use std::sync::LazyLock;
+use std::{fs, io};
 use tap::{require, Result};
 
 const PMU_PREFIX: &str = "armv7_cortex_";
@@ -67,25 +68,33 @@ pub fn is_a9() -> bool {
     pmu().is_ok_and(|pmu| pmu.name == "armv7_cortex_a9")
 }
 
+/// A setting that the lab was started with. The environment would not do: the board kit clears it.
+fn lab_setting(name: &str) -> Option<&'static str> {
+    static TEXT: LazyLock<String> =
+        LazyLock::new(|| fs::read_to_string("/lab/settings").unwrap_or_default());
+    let prefix = format!("export {name}=");
+    TEXT.lines().find_map(|line| line.strip_prefix(&prefix))
+}
+
 /// Whether the lab was started with this value of a setting.
 pub fn lab_has(setting: &str, value: &str) -> bool {
-    in_lab() && env::var(setting).is_ok_and(|found| found == value)
+    lab_setting(setting) == Some(value)
 }
 
 pub fn in_lab() -> bool {
-    fs::metadata("/lab/settings").is_ok()
+    lab_setting("BOARD").is_some()
 }
 
 /// The lab's cycles last a nanosecond, and each instruction takes this many.
 pub fn cycles_per_instruction() -> Result<f64> {
-    require(in_lab(), "the lab's known clock")?;
-    let shift: i32 = env::var("ICOUNT")?.parse()?;
-    Ok(2f64.powi(shift))
+    let shift = lab_setting("ICOUNT").and_then(|text| text.parse().ok());
+    require(shift.is_some(), "the lab's known clock")?;
+    Ok(2f64.powi(shift.unwrap_or_default()))
 }
 
 /// QEMU as Debian ships it counts only cycles and instructions, and those of all CPUs together.
 pub fn on_stock_qemu() -> bool {
-    in_lab() && env::var("BOARD").is_ok_and(|board| board.starts_with("virt-"))
+    lab_setting("BOARD").is_some_and(|board| board.starts_with("virt-"))
 }
 
 /// A file of the PMU's `caps` directory. The C driver has none.
