@@ -5,7 +5,7 @@ settings := BOARD DRIVER KERNEL SMP ICOUNT FAULT METER FILES OUT SCRIPT TIMEOUT 
 settings += LINUX_SRC KDIR BENCHES KMEMLEAK POISON PERF SEED OPERATIONS RELOADS
 $(foreach name,$(settings),$(eval override export $(name) := $$(value $(name))))
 
-.PHONY: help demo run test bench stress lint matrix dist board-kit modules modules_install clean
+.PHONY: help demo run test bench stress lint matrix dist deb board-kit modules modules_install clean
 .DEFAULT_GOAL := $(if $(KDIR),modules,help)
 
 help:
@@ -15,8 +15,9 @@ help:
 	@echo 'make bench   Rust against C, side by side'
 	@echo 'make lint    the static checks alone'
 	@echo 'make stress  the long stress run, on the debug kernel'
-	@echo 'make matrix  the tests that need other kernels: debug, real-time, GCC'
+	@echo 'make matrix  the longer tests: every board and fault, and other kernels'
 	@echo 'make dist    a source tarball of the last commit'
+	@echo 'make deb     a DKMS package for Debian'
 	@echo 'make board-kit    a tarball that checks a real board and writes a report'
 	@echo 'make KDIR=dir [modules_install | clean]    the modules, for your own kernel'
 	@echo 'make KDIR=dir demo | run    boot that kernel with them, on a board of the lab'
@@ -32,6 +33,9 @@ bench:
 
 matrix:
 	@tools/testing/run matrix
+
+deb:
+	@packaging/debian/pack
 
 board-kit:
 	@tools/board-kit/pack

@@ -25,6 +25,7 @@ update_modules() {
 need_modules() {
 	local build=update_modules name=${kernel##*/}
 	case ${KERNEL-} in
+	debian) build=build_debian_modules ;;
 	integrated) build=true ;;
 	own) build=build_own_modules name=$(digest "$kernel" "$(<"$kernel/.config")") ;;
 	esac

@@ -48,6 +48,7 @@ choose_icount() {
 read_board() {
 	arch=arm
 	cpu_counts=(2 1 3 4)
+	kernel_choices=(plain integrated debug)
 	faults=()
 	stock_qemu=false
 	machine=()
@@ -79,7 +80,7 @@ read_settings() {
 	else
 		choose BOARD "${boards[@]}"
 		read_board "$BOARD"
-		choose KERNEL plain integrated debug
+		choose KERNEL "${kernel_choices[@]}"
 	fi
 
 	choose DRIVER rust c

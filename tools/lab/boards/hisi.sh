@@ -2,8 +2,10 @@
 # shellcheck shell=bash
 # An arm64 server with two PCIe PMUs, three root ports and an NVMe disk.
 arch=arm64
+kernel_choices+=(debian)
 rust_modules=(hisi_pcie_pmu_rust)
 c_modules=(hisi_pcie_pmu)
+board_modules=(nvme)
 demo=hisi
 machine=(-M "virt,gic-version=3" -cpu cortex-a72
 	-device "pcie-root-port,addr=1,chassis=1"
@@ -23,10 +25,18 @@ build_c_driver() {
 	kbuild "$kernel" --bind "$1" /modules -- M=/modules modules
 }
 
+# Debian does not build it at all.
+build_c_driver_for_debian() {
+	cp "$linux/drivers/perf/hisilicon/hisi_pcie_pmu.c" "$1"
+	echo 'obj-m := hisi_pcie_pmu.o' >"$1/Kbuild"
+	with_debian_tools --bind "$1" /modules make -C "$debian_headers" M=/modules modules
+}
+
 prepare_board() {
-	local i c_driver
+	local i c_driver build=build_c_driver
+	[[ $KERNEL != debian ]] || build+=_for_debian
 	if [[ $KERNEL != integrated ]]; then
-		c_driver=$(cached hisi-c-driver "${kernel##*/}" "building the C driver" build_c_driver)
+		c_driver=$(cached hisi-c-driver "${kernel##*/}" "building the C driver" $build)
 		install -D -t "$1/root/lab/modules" "$c_driver/hisi_pcie_pmu.ko"
 	fi
 

@@ -4,6 +4,9 @@
 
 RUST_PMU_SITE = $(RUST_PMU_CHECKOUT)
 RUST_PMU_SITE_METHOD = local
+# Leaves out what a build in the checkout has made, and any output directory there.
+RUST_PMU_OVERRIDE_SRCDIR_RSYNC_EXCLUSIONS = --exclude-from=$(RUST_PMU_CHECKOUT)/.gitignore \
+	$(addprefix --include=/,Kbuild LICENSE drivers rust) --exclude='/*'
 RUST_PMU_LICENSE = GPL-2.0
 RUST_PMU_LICENSE_FILES = LICENSE
 
