@@ -3,7 +3,15 @@
 //! Log lines that user space can cause, and so must be rate-limited.
 
 use crate::bindings;
-use kernel::{device::Device, fmt, prelude::*};
+use kernel::{
+    device::Device,
+    fmt,
+    prelude::*,
+    sync::atomic::{Atomic, Relaxed},
+};
+
+/// The kinds of message that have been seen. Each has the rate limit of its own index.
+static KINDS: [Atomic<u32>; 63] = [const { Atomic::new(0) }; 63];
 
 /// A hash of a message up to its first digit, where what the user has chosen can begin.
 struct Kind(u32);
@@ -26,8 +34,13 @@ impl fmt::Write for Kind {
 pub fn warn(device: &Device, message: fmt::Arguments<'_>) {
     let mut kind = Kind(0);
     let _ = fmt::Write::write_fmt(&mut kind, message);
+    let claim = |known: &Atomic<u32>| {
+        let claimed = known.cmpxchg(0, kind.0, Relaxed);
+        claimed.is_ok() || claimed == Err(kind.0)
+    };
+    let index = KINDS.iter().position(claim).unwrap_or(KINDS.len());
     // SAFETY: It has no requirements.
-    if unsafe { bindings::rust_pmu_may_log(kind.0) } {
+    if unsafe { bindings::rust_pmu_may_log(index as u32) } {
         dev_warn!(device, "{message}\n");
     }
 }
