@@ -39,10 +39,13 @@ pub fn cpufreq() -> Result {
             system::pin_to(cpu)?;
             let sampler = cycles().period(1_000_000).open(Target::ThisThread)?;
             let mut ring = sampler.map(8)?;
-            let before = (sampler.count()?, instructions()?);
+            // Those of the whole CPU, since another task may have a turn.
+            let all_cycles = Attr::raw(0x11).open(Target::Cpu(cpu))?;
+            let before = (all_cycles.count()?, instructions()?);
             SPIN.run(1_000_000 >> shift);
             sampler.disable()?;
-            let each = (sampler.count()? - before.0) as f64 / (instructions()? - before.1) as f64;
+            let each =
+                (all_cycles.count()? - before.0) as f64 / (instructions()? - before.1) as f64;
             let what = |figure| format!("CPU {cpu} at {megahertz} MHz, {figure}");
             let rate = 1000.0 * gigahertz(&sampler)?;
             within(what("MHz"), rate, megahertz.into(), 0.5)?;

@@ -35,6 +35,8 @@ pub fn unclocked() -> Result {
     const CONTROL: &str = "/sys/devices/platform/debug-bus/power/control";
     for (control, expected) in [("auto", 0.0), ("on", 1.0), ("auto", 0.0)] {
         fs::write(CONTROL, control)?;
+        // A worker takes the power away.
+        std::thread::sleep(std::time::Duration::from_millis(100));
         for attr in [cycles(), Attr::raw(0x11)] {
             let event = attr.open(Target::ThisThread)?;
             SPIN.run(100_000);

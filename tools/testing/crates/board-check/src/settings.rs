@@ -17,6 +17,17 @@ fn each(directory: &str, prefix: &str, file: &str) -> Vec<PathBuf> {
         .collect()
 }
 
+/// The affinities that root may set. The others are their drivers' business.
+fn movable_interrupts() -> Vec<PathBuf> {
+    let mut paths = each("/proc/irq", "", "smp_affinity");
+    paths.retain(|path| {
+        fs::read(path)
+            .and_then(|mask| fs::write(path, mask))
+            .is_ok()
+    });
+    paths
+}
+
 fn governors() -> Vec<PathBuf> {
     each(POLICIES, "policy", "scaling_governor")
 }
@@ -44,7 +55,7 @@ impl Settings {
         let paths = [
             each("/sys/devices/system/cpu", "cpu", "online"),
             // A CPU that goes off line gives its interrupts away.
-            each("/proc/irq", "", "smp_affinity"),
+            movable_interrupts(),
             governors(),
             // The frequency that was chosen under the `userspace` governor.
             each(POLICIES, "policy", "scaling_setspeed"),

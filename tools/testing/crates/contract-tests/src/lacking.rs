@@ -21,7 +21,7 @@ pub const BPF: &[Test] = &[(
 )];
 
 pub const THROTTLE: &[Test] = &[(
-    "lacking: the interrupt budget stands in for throttling",
+    "lacking: the limit on overload stands in for throttling",
     budget,
 )];
 
@@ -90,5 +90,5 @@ fn budget() -> Result {
         ring.records().iter().any(is_sample),
         "sampling never resumed",
     )?;
-    logged_once("samples are merged")
+    logged_once("its period is longer")
 }

@@ -7,6 +7,7 @@ use crate::{equal, overflow, run_periods, sampler, PERIOD, RING_PAGES};
 use perf_event::{flag, hardware, sample, system, Attr, Target};
 use std::thread;
 use tap::{check, within, Result, Test};
+use workloads::SPIN;
 
 pub const TESTS: &[Test] = &[
     ("poll wakes at the fourth sample", poll_wakes),
@@ -32,6 +33,8 @@ pub const TRAP_TESTS: &[Test] = &[
         "sigtrap goes to the thread that overflowed",
         sigtrap_inherited,
     ),
+    ("sigtrap leaves the period in the sample", sigtrap_period),
+    ("sigtrap never lowers the count", sigtrap_count),
 ];
 
 const SIG_DATA: u32 = 0x5eed_f00d;
@@ -155,4 +158,42 @@ fn sigtrap_inherited() -> Result {
         worker.join().expect("the worker does not panic")
     })?;
     signals::expect(&[trap_in(worker); 5])
+}
+
+fn sigtrap_period() -> Result {
+    signals::catch(SIGTRAP)?;
+    let attr = trapping().sampling(sample::PERIOD);
+    let event = attr.open(Target::ThisThread)?;
+    let mut ring = event.map(RING_PAGES)?;
+    overflow(&event, 10)?;
+    let periods: Vec<u64> = ring.samples()?.iter().map(|sample| sample.period).collect();
+    check(periods == [PERIOD; 10], format_args!("{periods:?}"))?;
+    within("count", event.count()? as f64, 10.4 * PERIOD as f64, 3.0)
+}
+
+/// Another CPU reads all the time. Only cores that run on threads of their own can catch a dip.
+fn sigtrap_count() -> Result {
+    signals::catch(SIGTRAP)?;
+    let mut attr = trapping().period(PERIOD / 4).sampling(sample::PERIOD);
+    attr.config = hardware::CYCLES;
+    let event = attr.open(Target::ThisThread)?;
+    let _ring = event.map(RING_PAGES)?;
+    let read = || {
+        system::pin_to(1)?;
+        let (mut last, mut dips) = (0, 0);
+        while last < 1000 * PERIOD {
+            let count = event.count()?;
+            dips += usize::from(count < last);
+            last = count;
+        }
+        equal("reads below the one before", dips, 0)
+    };
+    event.enable()?;
+    thread::scope(|scope| {
+        let reader = scope.spawn(read);
+        while !reader.is_finished() {
+            SPIN.run(1000);
+        }
+        reader.join().expect("the reader does not panic")
+    })
 }

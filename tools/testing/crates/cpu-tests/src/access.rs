@@ -9,6 +9,7 @@ use perf_event::registers::{self, PMCCNTR, PMSELR, PMXEVCNTR, PMXEVTYPER};
 use perf_event::system::{self, Sysctl};
 use perf_event::{flag, Attr, Target};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::{Duration, Instant};
 use std::{io, thread};
 use tap::{check, within, Result, Test};
 
@@ -154,21 +155,35 @@ fn bare_cycles(work: impl FnOnce() -> Result) -> Result<f64> {
         .into())
 }
 
+/// The lab's cores have a cycle in each nanosecond that they are awake.
 fn cycles_on_each_cpu() -> Result {
-    let expected = board::cycles_per_instruction()? * f64::from(WORK);
+    board::cycles_per_instruction()?;
     let _access = access(2)?;
+    let half = || {
+        let start = Instant::now();
+        spin(WORK / 2);
+        start.elapsed()
+    };
     let check_each = || {
         each(system::online_cpus()?, |cpu| {
             system::pin_to(cpu)?;
-            // On a board that can, the CPU powers down in this sleep.
-            let work = || {
-                spin(WORK / 2);
-                thread::sleep(millis(20));
-                spin(WORK / 2);
-                Ok(())
-            };
-            let found = median_of_three(|| bare_cycles(work))?;
-            within(format_args!("cycles on CPU {cpu}"), found, expected, 1.0)
+            let found = median_of_three(|| {
+                let mut awake = Duration::ZERO;
+                let cycles = bare_cycles(|| {
+                    awake += half();
+                    // On a board that can, the CPU powers down in this sleep.
+                    thread::sleep(millis(20));
+                    awake += half();
+                    Ok(())
+                })?;
+                Ok(cycles / awake.as_nanos() as f64)
+            })?;
+            within(
+                format_args!("cycles in a nanosecond on CPU {cpu}"),
+                found,
+                1.0,
+                1.0,
+            )
         })
     };
     check_each()?;
@@ -180,7 +195,9 @@ fn cycles_on_each_cpu() -> Result {
 fn cycles_beside_perf() -> Result {
     let _access = access(2)?;
     board::need_event_counters()?;
-    let (counter, sampler) = (open(cycles())?, open(cycles().period(100_003))?);
+    // Like the bare counter, this one has the cycles of other tasks too.
+    let counter = cycles().with(flag::DISABLED).open(Target::Cpu(0))?;
+    let sampler = open(cycles().period(100_003))?;
     let mut ring = sampler.map(RING_PAGES)?;
     let bare = bare_cycles(|| {
         counter.enable()?;

@@ -31,6 +31,10 @@ fn snapshot(root: &Path) -> io::Result<BTreeMap<String, (u32, String)>> {
         let entry = entry?;
         let (path, metadata) = (entry.path(), entry.metadata()?);
         let name = entry.file_name().to_string_lossy().into_owned();
+        // The driver core's own, with a file that cannot be read.
+        if name == "power" {
+            continue;
+        }
         let bytes = if metadata.is_dir() {
             let inner = snapshot(&path)?.into_iter();
             files.extend(inner.map(|(file, content)| (format!("{name}/{file}"), content)));
