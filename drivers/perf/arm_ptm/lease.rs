@@ -10,7 +10,8 @@ use kernel::{
     sync::{new_mutex, Mutex},
 };
 use rust_pmu::api::{
-    amba, log,
+    log,
+    platform::PowerReference,
     trace::{Process, Thread},
 };
 
@@ -41,7 +42,7 @@ struct Recording {
 struct Tenant {
     /// `None` if the hardware serves branch stacks.
     recording: Option<Recording>,
-    _power: amba::Power,
+    _power: PowerReference,
 }
 
 pub(crate) struct Lease(Pin<KBox<Mutex<Option<Tenant>>>>);

@@ -16,7 +16,7 @@ use kernel::{
     device::{property::FwNode, Bound, Device},
     prelude::*,
 };
-use rust_pmu::api::{amba, log, IrqsOff};
+use rust_pmu::api::{amba, log, platform::PowerReference, IrqsOff};
 
 /// The PTM of one CPU.
 pub(crate) struct Source<'a> {
@@ -107,8 +107,8 @@ impl<'a> Path<'a> {
     }
 
     /// Makes the path ready for a recording, for as long as the result is kept. May sleep.
-    pub(crate) fn power_up(&self) -> Result<amba::Power> {
-        let power = amba::Power::get(self.device)?;
+    pub(crate) fn power_up(&self) -> Result<PowerReference> {
+        let power = PowerReference::new(self.device)?;
         self.etb.claim()?;
         self.funnel.claim()?;
         self.tpiu.iter().try_for_each(Tpiu::claim_and_stop)?;

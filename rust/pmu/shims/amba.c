@@ -7,11 +7,6 @@
 
 #include "shims.h"
 
-int rust_pmu_power_get(struct device *dev)
-{
-	return pm_runtime_resume_and_get(dev);
-}
-
 void rust_pmu_power_get_noresume(struct device *dev)
 {
 	pm_runtime_get_noresume(dev);

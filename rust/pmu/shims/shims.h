@@ -102,7 +102,6 @@ int rust_pmu_affinity_cpu(struct device *dev, int index);
 u32 rust_pmu_pci_domain(struct device *dev);
 int rust_pmu_pci_root_port(struct device *dev, u16 bdf);
 
-int rust_pmu_power_get(struct device *dev);
 void rust_pmu_power_get_noresume(struct device *dev);
 void rust_pmu_power_put(struct device *dev);
 bool rust_pmu_coresight_is_loaded(void);

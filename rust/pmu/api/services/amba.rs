@@ -112,30 +112,6 @@ impl Drop for RunningClock {
     }
 }
 
-/// Keeps a device and its suppliers powered and clocked. See [`Driver::POWER_ON_DEMAND`].
-///
-/// # Invariants
-///
-/// It owns a runtime-PM reference to the device.
-pub struct Power(ARef<device::Device>);
-
-impl Power {
-    /// Powers `device` up, if it is not. May sleep.
-    pub fn get(device: &device::Device<Bound>) -> Result<Self> {
-        // SAFETY: The device is valid.
-        to_result(unsafe { bindings::rust_pmu_power_get(raw_device(device)) })?;
-        // INVARIANT: That has taken a reference.
-        Ok(Self(device.into()))
-    }
-}
-
-impl Drop for Power {
-    fn drop(&mut self) {
-        // SAFETY: By the invariant.
-        unsafe { bindings::rust_pmu_power_put(raw_device(&self.0)) };
-    }
-}
-
 /// An AMBA device that is in the hands of one driver for `'bound`.
 ///
 /// # Invariants
@@ -247,7 +223,7 @@ pub trait Driver {
     const BIND_FILES: bool = true;
 
     /// Whether a device has power only while it is probed and removed, and while there is a
-    /// [`Power`] of it or of a consumer. Otherwise it has power for as long as it is bound.
+    /// `PowerReference` of it or of a consumer. Otherwise it has power for as long as it is bound.
     const POWER_ON_DEMAND: bool = false;
 
     /// Takes a device.

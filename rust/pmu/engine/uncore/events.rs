@@ -101,7 +101,7 @@ impl<H: UncoreHardware> UncoreEngine<H> {
     }
 
     /// Gives an event to the owner, unless the hardware lacks it.
-    fn admit(
+    fn give_to_owner(
         this: &Instance<Self>,
         event: &mut NewEvent<'_, Self>,
         request: &Request<H::SlotConfig>,
@@ -160,13 +160,14 @@ impl<H: UncoreHardware> Pmu for UncoreEngine<H> {
         // A move waits for the events that are counted as open, and a later one waits for the move.
         // A sibling cannot sleep for that, since the core holds a mutex for it that the move needs.
         let is_sibling = event.has_leader();
-        let mut admit = || {
+        let mut give = || {
             this.open_events.opened();
-            Self::admit(this, event, &request).inspect_err(|_| this.open_events.closed(this))
+            Self::give_to_owner(this, event, &request)
+                .inspect_err(|_| this.open_events.closed(this))
         };
         match is_sibling {
-            true => admit(),
-            false => CpusLocked::with(admit),
+            true => give(),
+            false => CpusLocked::with(give),
         }?;
         let state = State {
             running: false,
