@@ -85,26 +85,25 @@ fn sigio_samples() -> Result {
         let event = attr.sampling(fields).open(Target::ThisThread)?;
         let mut ring = event.map(RING_PAGES)?;
         signals::catch_from(&event)?;
-        overflow(&event, 20)?;
+        // Only a plain period is exact. Other samples fall at random points, so their sum needs a
+        // longer run, and two can be so close that their signals merge.
+        let is_exact = attr.flags & (flag::FREQ | flag::EXCLUDE_KERNEL) == 0;
+        let times = if is_exact { 20 } else { 200 };
+        overflow(&event, times)?;
         let samples = ring.samples()?;
         check(
-            samples.len() >= 19,
+            20 * samples.len() >= 19 * times,
             format_args!("only {} samples", samples.len()),
         )?;
-        // At a frequency the C driver begins with a burst, whose signals merge.
-        if attr.flags & flag::FREQ == 0 {
+        if is_exact {
             equal("signals", signals::take().len(), samples.len())?;
         }
         let weight: u64 = samples.iter().map(|sample| sample.period).sum();
         let last = samples[samples.len() - 1].readings[0].count;
-        within("periods", weight as f64, 20.0 * PERIOD as f64, 5.0)?;
-        within(
-            "count in the last sample",
-            last as f64,
-            20.0 * PERIOD as f64,
-            5.0,
-        )?;
-        within("count", event.count()? as f64, 20.4 * PERIOD as f64, 3.0)
+        let (due, run) = (times as f64 * PERIOD as f64, 0.4 * PERIOD as f64);
+        within("periods", weight as f64, due, 5.0)?;
+        within("count in the last sample", last as f64, due, 5.0)?;
+        within("count", event.count()? as f64, due + run, 3.0)
     })
 }
 
