@@ -15,12 +15,7 @@ use std::{env, fs};
 use tap::{check, require, Result, Test};
 
 pub const TESTS: &[Test] = &[
-    ("fairness/hard-cases", || {
-        hard_cases(|name| name != OTHER_CPU)
-    }),
-    ("fairness/beside-a-busy-cpu", || {
-        hard_cases(|name| name == OTHER_CPU)
-    }),
+    ("fairness/hard-cases", hard_cases),
     ("fairness/seeded", seeded),
     ("branch-stacks/fairness", with_branch_stacks),
 ];
@@ -78,14 +73,10 @@ fn check_all(workloads: impl IntoIterator<Item = (String, Workload)>) -> Result 
     )
 }
 
-/// The one hard case that the driver misses in the lab; see `Documentation/performance.rst`.
-const OTHER_CPU: &str = "other-cpu";
-
-fn hard_cases(is_chosen: fn(&str) -> bool) -> Result {
+fn hard_cases() -> Result {
     check_all(
         Workload::hard_cases()
             .into_iter()
-            .filter(|(name, _)| is_chosen(name))
             .map(|(name, workload)| (name.into(), workload)),
     )
 }
@@ -93,15 +84,17 @@ fn hard_cases(is_chosen: fn(&str) -> bool) -> Result {
 /// Such an event also interrupts shortly before each sample, and its samples take much longer.
 fn with_branch_stacks() -> Result {
     require(Pmu::named("cs_etm").is_ok(), "a program trace")?;
-    let cases = Workload::hard_cases().into_iter();
-    let cases = cases.filter(|(name, _)| *name != OTHER_CPU);
-    check_all(cases.map(|(name, mut workload)| {
-        workload.attr.branch_sample_type = branch::ANY;
-        workload.attr.sample_type |= sample::BRANCH_STACK;
-        // The model is slow while it traces.
-        workload.length /= 3;
-        (format!("{name} with -b"), workload)
-    }))
+    check_all(
+        Workload::hard_cases()
+            .into_iter()
+            .map(|(name, mut workload)| {
+                workload.attr.branch_sample_type = branch::ANY;
+                workload.attr.sample_type |= sample::BRANCH_STACK;
+                // The model is slow while it traces.
+                workload.length /= 3;
+                (format!("{name} with -b"), workload)
+            }),
+    )
 }
 
 /// Checks `WORKLOADS` of them, from `SEED` on.

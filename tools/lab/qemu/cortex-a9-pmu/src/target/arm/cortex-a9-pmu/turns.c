@@ -48,7 +48,11 @@ static int64_t patience(A9Pmu *pmu)
     if (cs->interrupt_request & CPU_INTERRUPT_HARD) {
         return BRIEF_TURN;
     }
-    return cs->halted ? INT64_MAX : SHORT_TURN;
+    if (cs->halted) {
+        return INT64_MAX;
+    }
+    /* Its turns are short before an overflow, but it must not slow down. */
+    return MIN(SHORT_TURN, a9_pmu_instructions_to_interrupt(pmu));
 }
 
 static int64_t longest_turn(A9Pmu *pmu)
