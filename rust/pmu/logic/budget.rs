@@ -20,20 +20,16 @@ const MAX_COST: u32 = Nanos::from_millis(1).0;
 /// The step of the coarsest clock source, which runs at 32,768 Hz.
 const CLOCK_STEP: u32 = 30_518;
 
-/// Returns the whole time of an overflow, of which its handler has taken `handler`, and of that
-/// the perf core `delivery`.
+/// How many readings of the clock are timed together. A coarse clock would make one too erratic.
+pub(crate) const READINGS: u32 = 4;
+
+/// Returns the whole time of an overflow that has taken `handler`, and so many `interrupts`.
 ///
-/// A handler cannot time the way into and out of its interrupt. That is taken to be in proportion
-/// to the driver's own work, so that the limit follows the CPU's speed. That work is least for a
-/// period that `is_exact`. The figures err high.
-pub(crate) fn whole_cost(handler: Nanos, delivery: Nanos, by_timer: bool, is_exact: bool) -> Nanos {
-    let quarters = match (by_timer, is_exact) {
-        (false, true) => 9,
-        (false, false) => 4,
-        (true, _) => 24,
-    };
-    let own = handler.0.saturating_sub(delivery.0);
-    Nanos(handler.0.saturating_add(own.saturating_mul(quarters) / 4))
+/// A handler cannot time the way into and out of its interrupt. That is taken to be as long as 16
+/// readings of the clock, which errs a little high. So the limit follows the CPU's speed.
+pub(crate) fn whole_cost(handler: Nanos, readings: Nanos, interrupts: u32) -> Nanos {
+    let way = readings.0.min(CLOCK_STEP) * (16 / READINGS);
+    Nanos(handler.0.min(MAX_COST) + way * interrupts)
 }
 
 /// What one event's overflows cost.
@@ -80,7 +76,7 @@ impl Window {
         overloaded: bool,
     ) -> bool {
         account.timed = (account.timed + 1).clamp(4, 64);
-        let sum = account.cost.0 * (account.timed - 1) + cost.0.min(MAX_COST);
+        let sum = account.cost.0 * (account.timed - 1) + cost.0;
         account.cost.0 = sum / account.timed;
         self.charge(account);
 

@@ -52,8 +52,8 @@ pub(crate) struct Counter {
     /// Between [`overflow`](Self::overflow) and [`reload`](Self::reload), how far the counter was
     /// past its overflow at the former.
     late: Option<i32>,
-    /// The longest span that may end in a sample. A longer one is split at half of this before.
-    last_span: u32,
+    /// Whether it also overflows shortly before each sample, as [`Period::notice`] says.
+    pub(crate) gives_notice: bool,
     /// An event that only counts has none.
     pub(crate) period: Option<Period>,
 }
@@ -65,16 +65,8 @@ impl Counter {
             running: false,
             prev_count: Value(0),
             late: None,
-            last_span: MAX_SPAN,
+            gives_notice: false,
             period,
-        }
-    }
-
-    /// Has the counter also overflow this many `events` before each sample that is further away.
-    pub(crate) fn with_notice(self, events: u32) -> Self {
-        Self {
-            last_span: 2 * events,
-            ..self
         }
     }
 
@@ -161,11 +153,8 @@ impl Counter {
         let Some(late) = self.late.take() else {
             return 0;
         };
-        let (before, after) = match self
-            .period
-            .as_mut()
-            .and_then(|period| period.repeat(self.last_span))
-        {
+        let period = self.period.as_mut().filter(|_| !self.gives_notice);
+        let (before, after) = match period.and_then(|period| period.repeat(MAX_SPAN)) {
             Some(events) => rewind(register, events),
             None => self.load_anew(register, late, delivered),
         };
@@ -221,11 +210,13 @@ impl Counter {
             return MAX_SPAN;
         };
         period.next();
-        let span = match period.left() > self.last_span.into() {
-            // Unless notice is wanted, that leaves 2^30 events or more for a late interrupt.
-            true => {
-                (period.left() - i64::from(self.last_span / 2)).min((MAX_SPAN / 2).into()) as u32
-            }
+        // Without notice, a span that is cut leaves 2^30 events or more for a late interrupt.
+        let margin = match self.gives_notice {
+            true => period.notice(),
+            false => MAX_SPAN / 2,
+        };
+        let span = match period.left() > i64::from(2 * margin) {
+            true => (period.left() - i64::from(margin)).min((MAX_SPAN / 2).into()) as u32,
             false => period.left() as u32,
         };
         period.advance(span.into());

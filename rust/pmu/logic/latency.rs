@@ -10,7 +10,7 @@ const SKID: u32 = 32;
 
 /// How many events one event's counter usually is past its overflow when the handler reads it.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Latency(u32);
+pub(crate) struct Latency(pub(crate) u32);
 
 impl Latency {
     pub(crate) const UNKNOWN: Self = Self(1 << 30);

@@ -74,6 +74,8 @@ pub(crate) struct Period {
     disturbed: u8,
     /// Whether the weights stand in for the event's count.
     estimates_count: bool,
+    /// Whether they do, and each sample also makes the kernel send a signal.
+    pub(crate) signals: bool,
     random: u32,
     /// The events that the frequency is yet to hear of.
     unobserved: i64,
@@ -92,6 +94,7 @@ impl Period {
             overloaded: false,
             disturbed: 0,
             estimates_count,
+            signals: false,
             random: seed,
             unobserved: 0,
             rule,
@@ -128,6 +131,13 @@ impl Period {
     #[inline]
     pub(crate) fn mean(&self) -> u64 {
         self.weight.max(self.block.mean.into())
+    }
+
+    /// Returns how many events before a sample a trace must begin, to have its last branches. A
+    /// quarter of a period outlasts another event's sample, and leaves the rest to other CPUs.
+    #[inline]
+    pub(crate) fn notice(&self) -> u32 {
+        (self.mean() / 4).clamp(2048, 1 << 16) as u32
     }
 
     /// Returns whether a whole further period has gone by since the overflow was due.
@@ -309,22 +319,16 @@ impl Period {
             self.floor -= (self.floor + self.draw(4096)) / 4096;
         }
 
-        // A sample makes work for the kernel, such as a signal. That would always fall just after
-        // a point, where no sample does, and an estimated count would give its share to user code.
-        // So that stretch is put between the two parts of the block, with a chance of its own.
-        if self.estimates_count {
-            let stretch = (16 * self.own_events).min(mean / 2);
-            let point = self.draw(mean) + 1;
-            if point <= stretch {
-                let rest = (start as u32).saturating_add(stretch - point);
-                (self.left, self.weight) = (point.into(), mean.into());
-                self.block = Block { mean, point, rest };
-                return;
+        let (mut drawn, mut length) = (self.draw(mean) + 1, mean.min(horizon));
+        // A signal would always be handled just after a point, where no other falls, and its events
+        // would be left to the program's samples. Short blocks, most with no point, have no such
+        // shadow.
+        if self.signals {
+            length = mean / 32 + 1;
+            while drawn > length {
+                (start, drawn) = (start + i64::from(length), self.draw(mean) + 1);
             }
-            start += i64::from(stretch);
         }
-
-        let (drawn, length) = (self.draw(mean) + 1, mean.min(horizon));
         let point = drawn.min(length);
         let rest = length - point;
         self.left = start + i64::from(point);

@@ -14,12 +14,6 @@ use kernel::{cpu::CpuId, device::Device, prelude::*, revocable::Revocable, sync:
 
 pub use super::branch_stack::{Branch, Filter, Kind, Stack, DEPTH};
 
-/// A source is started at least this many events before a sample, and can rest at other times.
-///
-/// As cycles, they outlast another event's sample, which can hold the notice up, and leave enough
-/// for a full stack.
-pub const NOTICE: u32 = 1 << 16;
-
 /// Hardware that knows the last branches of each CPU.
 ///
 /// The functions that take an [`IrqsOff`] are about the current CPU. They must not sleep, and only

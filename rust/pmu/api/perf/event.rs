@@ -6,6 +6,7 @@
 
 use super::{event_data::EventData, instance::Instance, irqs_off::IrqsOff, pmu::Pmu};
 use crate::{bindings, slot::Slot};
+use core::ptr::NonNull;
 
 #[cfg(not(all(CONFIG_ARM, not(CONFIG_GENERIC_ATOMIC64), target_endian = "little")))]
 use bindings::rust_pmu_count_add as count_add;
@@ -175,6 +176,18 @@ impl<'a, P: Pmu> Event<'a, P> {
     pub fn set_period_left(self, events: i64) {
         // SAFETY: The event is alive.
         unsafe { bindings::rust_pmu_set_period_left(self.as_raw(), events) };
+    }
+
+    /// Returns whether each sample sends a signal.
+    pub(crate) fn signals(self) -> bool {
+        let raw = self.as_raw();
+        // SAFETY: The event is alive, and so is the one that it was copied from, which has the
+        // list for `SIGIO`. That can change on any CPU, so it is read once.
+        unsafe {
+            let owner = NonNull::new((*raw).parent).map_or(raw, NonNull::as_ptr);
+            bindings::perf_event_attr::sigtrap_raw(&raw const (*raw).attr) != 0
+                || !(&raw const (*owner).fasync).read_volatile().is_null()
+        }
     }
 
     /// Publishes the count and times in the event's mapped page, if it has one.

@@ -94,6 +94,17 @@ impl<'a, P: Pmu> NewEvent<'a, P> {
         !unsafe { (*self.as_raw()).parent }.is_null()
     }
 
+    /// Returns the configuration of the event that this one is copied from, if it is.
+    pub(crate) fn parent_config(&self) -> Option<&P::Config> {
+        // SAFETY: The core has set the parent, and keeps it while it makes the copy. An event that
+        // has our PMU was accepted by it, and unregistering waits for `event_init`.
+        unsafe {
+            let parent = (*self.as_raw()).parent;
+            (!parent.is_null() && (*parent).pmu == self.instance.as_raw())
+                .then(|| &EventData::<P>::of(parent).config)
+        }
+    }
+
     /// Returns whether the event's group must always be on a counter, and so never takes turns.
     pub fn is_pinned(&self) -> bool {
         // SAFETY: The core keeps the leader while the event is being opened.

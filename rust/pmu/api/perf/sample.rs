@@ -75,16 +75,16 @@ impl<'a> Regs<'a> {
     pub(crate) fn are_after_system_call(self) -> bool {
         // SAFETY: The registers are in a frame that is still live.
         let (pc, cpsr) = unsafe { ((*self.0.as_ptr()).uregs[15], (*self.0.as_ptr()).uregs[16]) };
-        // An `svc` is known by its highest byte, which is its last in both instruction sets.
-        let mut byte = 0u8;
-        let from = core::ptr::without_provenance(pc.wrapping_sub(1));
-        // SAFETY: The place has room for the byte. The function checks the address, and never
-        // sleeps.
-        unsafe { bindings::copy_from_user_nofault((&raw mut byte).cast(), from, 1) };
-        match cpsr & bindings::V4_PSR_T_BIT as usize {
-            0 => byte & 0x0f == 0x0f,
-            _ => byte == 0xdf,
-        }
+        // The whole of `svc #0` is compared, as the bytes before a loop can be any data.
+        let (size, mask, svc) = match cpsr & bindings::V4_PSR_T_BIT as usize {
+            0 => (4, 0x0fff_ffff, 0x0f00_0000),
+            _ => (2, 0xffff, 0xdf00),
+        };
+        let mut bytes = [0; 4];
+        let from = core::ptr::without_provenance(pc.wrapping_sub(size));
+        // SAFETY: The array has room. The function checks the address, and never sleeps.
+        unsafe { bindings::copy_from_user_nofault(bytes.as_mut_ptr().cast(), from, size) };
+        u32::from_le_bytes(bytes) & mask == svc
     }
 
     /// Only ARMv7 has cores whose counters cannot tell the modes apart.

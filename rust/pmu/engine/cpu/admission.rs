@@ -6,6 +6,7 @@ use super::{
     engine::CpuEngine,
     filter::{self, Filter},
     hardware::CpuHardware,
+    origin::SharedLatency,
 };
 use crate::{
     api::{
@@ -21,7 +22,7 @@ use crate::{
     logic::period::MAX_MEAN,
     slot::{Slot, Slots},
 };
-use kernel::prelude::*;
+use kernel::{prelude::*, sync::Arc};
 
 /// The format bit `rdpmc`, in `config1`.
 const RDPMC: u64 = 1 << 1;
@@ -45,6 +46,7 @@ pub(super) struct Config<C> {
     pub(super) user_reads: bool,
     /// The cycle counter, for an event that takes an event counter only if its own group has that.
     pub(super) waits_for: Option<Slot>,
+    pub(super) latency: Arc<SharedLatency>,
     _cycle_counter: Option<CycleCounterClaim>,
     _power: Option<PowerReference>,
 }
@@ -129,6 +131,11 @@ pub(super) fn admit<H: CpuHardware>(
         .then(|| PowerReference::new(this.device()))
         .transpose()?;
 
+    let latency = match event.parent_config() {
+        Some(parent) => parent.latency.clone(),
+        None => Arc::new(SharedLatency::new(), GFP_KERNEL)?,
+    };
+
     // The C driver ignores the bit, so an event that cannot have its way opens all the same. Its
     // page then tells the program to use `read()`.
     let user_reads = attr.config1 & RDPMC != 0
@@ -148,6 +155,7 @@ pub(super) fn admit<H: CpuHardware>(
         per_task: event.is_per_task(),
         user_reads,
         waits_for,
+        latency,
         _cycle_counter: claim,
         _power: power,
     })

@@ -6,7 +6,6 @@ use super::{
     engine::{CpuEngine, PerCpu},
     hardware::CpuHardware,
     overflow::{self, Cause},
-    overload,
 };
 use crate::{
     api::{irq::InterruptHandler, relay::RelayHandler, sample::Regs, Cpu},
@@ -59,13 +58,7 @@ fn handle<H: CpuHardware>(cpu: Cpu<'_, CpuEngine<H>>, cause: Cause) -> bool {
     }
     for slot in overflowed.iter() {
         if let Some(event) = cpu.events(slot).next() {
-            overload::charge(
-                cpu,
-                event,
-                cause,
-                #[inline(always)]
-                move |is_timed| overflow::handle(cpu, event, regs, cause, origin, is_timed),
-            );
+            overflow::handle(cpu, event, regs, cause, origin);
         }
     }
     if this.edge_triggered {

@@ -9,6 +9,7 @@ use crate::{
     api::{packed, sample::Regs, IrqsOff, Packed, Shared},
     engine::common::now,
     logic::{
+        latency::Latency,
         period::Origin,
         units::{Nanos, Timestamp},
     },
@@ -19,6 +20,25 @@ packed!(Origin, |origin| origin as u32, |bits| match bits {
     1 => Origin::Interrupt,
     _ => Origin::Overload,
 });
+
+packed!(Latency, |latency| latency.0, |bits| Latency(bits));
+
+/// The [`Latency`] of an event and of all its copies. A short task could not learn its own.
+pub(super) struct SharedLatency(Shared<Latency>);
+
+impl SharedLatency {
+    pub(super) fn new() -> Self {
+        Self(Shared::new(Latency::UNKNOWN))
+    }
+
+    /// See [`Latency::was_held_up`]. If two CPUs call at once, only one's lesson is kept.
+    pub(super) fn was_held_up(&self, late: u32, after_system_call: bool) -> bool {
+        let mut latency = self.0.get();
+        let was_held_up = latency.was_held_up(late, after_system_call);
+        self.0.set(latency);
+        was_held_up
+    }
+}
 
 /// The last of a CPU's interrupts that the engine knows of. Only that CPU changes it.
 #[derive(Default)]

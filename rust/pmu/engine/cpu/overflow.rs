@@ -5,6 +5,7 @@
 use super::{
     engine::CpuEngine,
     hardware::CpuHardware,
+    overload,
     state::{CpuEvent, State},
 };
 use crate::{
@@ -13,11 +14,8 @@ use crate::{
         sample::{self, Regs},
         Cpu,
     },
-    engine::common::{now, Engine},
-    logic::{
-        period::Origin,
-        units::{Nanos, Value},
-    },
+    engine::common::Engine,
+    logic::{period::Origin, units::Value},
 };
 use core::mem::{replace, take};
 use kernel::prelude::*;
@@ -31,8 +29,7 @@ pub(super) enum Cause {
     Timer,
 }
 
-/// Takes the sample that is due, and reloads the counter. Returns how long the core has
-/// had the sample, if this overflow `is_timed`.
+/// Takes the sample that is due, reloads the counter, and charges the event for that.
 #[inline(always)]
 pub(super) fn handle<H: CpuHardware>(
     cpu: Cpu<'_, CpuEngine<H>>,
@@ -40,8 +37,7 @@ pub(super) fn handle<H: CpuHardware>(
     regs: Regs<'_>,
     cause: Cause,
     origin: Origin,
-    is_timed: bool,
-) -> Nanos {
+) {
     let sample = event.with_state(
         #[inline(always)]
         |state| {
@@ -58,17 +54,30 @@ pub(super) fn handle<H: CpuHardware>(
         },
     );
 
+    // Timing begins only now, or it would make the overflow seem to have been held up.
+    overload::charge(
+        cpu,
+        event,
+        cause,
+        #[inline(always)]
+        move || finish(cpu, event, sample.flatten(), cause, origin),
+    );
+}
+
+/// Delivers the sample, if any, and reloads the counter.
+#[inline(always)]
+fn finish<H: CpuHardware>(
+    cpu: Cpu<'_, CpuEngine<H>>,
+    event: CpuEvent<'_, H>,
+    sample: Option<(Regs<'_>, u64)>,
+    cause: Cause,
+    origin: Origin,
+) {
     // Delivering can stop, start and read the event, so its state has been given back.
-    let sample = sample.flatten();
-    let mut delivery = Nanos(0);
     if let Some((regs, weight)) = sample {
-        let start = is_timed.then(|| now(cpu.irqs()));
         match &event.config().branches {
             None => sample::deliver(event, regs, weight),
             Some(branches) => sample::deliver_with(event, regs, weight, branches),
-        }
-        if let Some(start) = start {
-            delivery = now(cpu.irqs()).since(start);
         }
     }
 
@@ -93,7 +102,6 @@ pub(super) fn handle<H: CpuHardware>(
             }
         },
     );
-    delivery
 }
 
 /// Begins an overflow of any kind, and returns the registers and the weight of its sample.
@@ -123,16 +131,17 @@ fn begin<'a, H: CpuHardware>(
     // The tick does not restart an event with a fixed period, and so leaves no note of itself.
     if is_unfiltered && state.is_slowed() && cause == Cause::Interrupt && regs.are_user() {
         let late = CpuEngine::value(event).past_overflow().max(0) as u32;
-        if state.latency.was_held_up(late, false) {
+        if config.latency.was_held_up(late, false) {
             return None;
         }
     }
 
     if by_sample {
+        state.counter.period.as_mut()?.signals = event.signals();
         // Only an interrupt that comes directly is punctual enough to tell by.
         let held_up = regs.are_user()
             && cause == Cause::Interrupt
-            && (state
+            && (config
                 .latency
                 .was_held_up(late, regs.are_after_system_call())
                 || origin == Origin::Overload);

@@ -13,8 +13,7 @@ use crate::{
     api::{Cpu, Shared},
     engine::common::now,
     logic::{
-        budget::{whole_cost, Window},
-        period::Period,
+        budget::{whole_cost, Window, READINGS},
         units::{Nanos, Timestamp},
     },
     slot::Slots,
@@ -27,6 +26,9 @@ pub(super) const MUTE_TIME: Nanos = Nanos::from_millis(100);
 /// A CPU counts as using a shared line if it has timed an overflow this recently.
 const RECENT: Nanos = Nanos::from_millis(10);
 
+/// What a timer's sample costs, in plain interrupts. The timer is set anew, and may come too early.
+const TIMER_INTERRUPTS: u32 = 6;
+
 /// One CPU's state. Only that CPU changes it.
 #[derive(Default)]
 pub(super) struct Load {
@@ -35,23 +37,22 @@ pub(super) struct Load {
     last_timed: Shared<Timestamp>,
 }
 
-/// Runs `handler`, and charges `event` for it. The handler is told whether it is being timed, and
-/// then returns how long it took to deliver its sample.
+/// Runs `handler`, and charges `event` for it.
 #[inline(always)]
 pub(super) fn charge<H: CpuHardware>(
     cpu: Cpu<'_, CpuEngine<H>>,
     event: CpuEvent<'_, H>,
     cause: Cause,
-    handler: impl FnOnce(bool) -> Nanos,
+    handler: impl FnOnce(),
 ) {
     cpu.pmu().windows.with(
         cpu.irqs(),
         #[inline(always)]
         |window| {
             if window.is_ending() {
-                return end_window(cpu, event, cause, window, move || handler(true));
+                return end_window(cpu, event, cause, window, handler);
             }
-            handler(false);
+            handler();
             event.with_state(|state| window.charge(&state.account));
         },
     );
@@ -65,25 +66,32 @@ fn end_window<H: CpuHardware>(
     event: CpuEvent<'_, H>,
     cause: Cause,
     window: &mut Window,
-    handler: impl FnOnce() -> Nanos,
+    handler: impl FnOnce(),
 ) {
     let start = now(cpu.irqs());
-    let delivery = handler();
+    handler();
+    let end = now(cpu.irqs());
+    let now = (0..READINGS).fold(end, |_, _| now(cpu.irqs()));
     event.with_state(|state| {
-        let now = now(cpu.irqs());
+        let sharers = sharers(cpu, cause, now);
+        let interrupts = match cause {
+            Cause::Interrupt => 1,
+            // Each CPU with events is interrupted, and passing the overflow on is as much again.
+            Cause::Call => sharers + 1,
+            Cause::Timer => TIMER_INTERRUPTS,
+        };
+        let mut cost = whole_cost(end.since(start), now.since(end), interrupts);
         // Lockdep makes the way into an interrupt far longer.
-        let time = now.since(start).0 << u32::from(cfg!(CONFIG_PROVE_LOCKING));
-        let is_exact = state.counter.period.as_ref().is_none_or(Period::is_exact);
-        let cost = whole_cost(Nanos(time), delivery, cause == Cause::Timer, is_exact);
-        let (sharers, overloaded) = (sharers(cpu, cause, now), state.is_overloaded());
+        cost.0 <<= u32::from(cfg!(CONFIG_PROVE_LOCKING));
+        let overloaded = state.is_overloaded();
         if window.end(&mut state.account, (cost, now), sharers, overloaded) {
             slow_down(cpu, event, state);
         }
     });
 }
 
-/// Returns how many CPUs have one quarter between them. A CPU with a shared line spends about as
-/// long on passing an overflow on as another does on handling it, and disturbs all that sample.
+/// Returns how many CPUs have one quarter between them. An overflow that is passed on over a shared
+/// line disturbs all that have events.
 #[inline]
 fn sharers<H: CpuHardware>(cpu: Cpu<'_, CpuEngine<H>>, cause: Cause, now: Timestamp) -> u32 {
     if !cpu.pmu().shares_line {

@@ -11,7 +11,6 @@ use super::{
     hardware::CpuHardware,
     interrupt,
     overflow::{self, Cause},
-    overload,
     state::{restart_user_reads, CpuEvent, State},
 };
 use crate::{
@@ -126,9 +125,7 @@ fn look<H: CpuHardware>(cpu: Cpu<'_, CpuEngine<H>>, event: CpuEvent<'_, H>) -> O
         true => Origin::Interrupt,
         false => Origin::Program,
     };
-    overload::charge(cpu, event, Cause::Timer, |is_timed| {
-        overflow::handle(cpu, event, regs, Cause::Timer, origin, is_timed)
-    });
+    overflow::handle(cpu, event, regs, Cause::Timer, origin);
     Some(())
 }
 

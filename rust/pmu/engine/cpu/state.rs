@@ -4,14 +4,13 @@
 
 use super::{admission::Config, engine::CpuEngine, hardware::CpuHardware, poll};
 use crate::{
-    api::{branch, sample, Cpu, Event, NewEvent, Sampling},
+    api::{sample, Cpu, Event, NewEvent, Sampling},
     engine::common::Engine,
     logic::{
         budget::Account,
         counter::{Counter, Register},
         forecast::Forecast,
         frequency::Frequency,
-        latency::Latency,
         period::{Origin, Period, Rule},
         units::{Clocks, Value},
     },
@@ -80,7 +79,6 @@ pub(super) struct State {
     hertz: u64,
     /// The weight of samples that the timer found due where it had no code to report.
     pub(super) unreported: u64,
-    pub(super) latency: Latency,
     pub(super) forecast: Forecast,
 }
 
@@ -92,7 +90,8 @@ impl State {
         let attr = event.attr();
         // The first start puts the rule right.
         let period = Period::new(Rule::Fixed(1), config.filter.is_by_sample(), sample::seed());
-        let counter = Counter::new((attr.sampling != Sampling::Never).then_some(period));
+        let mut counter = Counter::new((attr.sampling != Sampling::Never).then_some(period));
+        counter.gives_notice = config.branches.is_some();
         Self {
             fast_path: false,
             suspended: false,
@@ -101,13 +100,9 @@ impl State {
             staggers: event.is_inherited() && !attr.side_effects,
             overload_logged: false,
             account: Account::default(),
-            counter: match config.branches {
-                Some(_) => counter.with_notice(branch::NOTICE),
-                None => counter,
-            },
+            counter,
             hertz: 0,
             unreported: 0,
-            latency: Latency::UNKNOWN,
             forecast: Forecast::default(),
         }
     }

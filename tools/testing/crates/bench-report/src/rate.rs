@@ -57,13 +57,13 @@ pub fn table(figures: &Figures<'_>) {
 fn idle_table(figures: &Figures<'_>) {
     let rows = [1000, 4000].map(|hertz| {
         let figure = |contender| figures.get(contender, &format!("idle@{hertz}"), 0);
-        let dense = |ratio| (figure("c").unwrap_or(0.0)..=2.0).contains(&ratio);
+        let dense = |ratio| (1.0..=2.0).contains(&ratio);
         [
             format!("F = {hertz}"),
             cell(figure("c"), 3),
             judged(figure("plain"), 3, dense),
             judged(figure("integrated"), 3, dense),
-            "from C's to 2".into(),
+            "1 to 2".into(),
         ]
     });
     let heading = "Idle CPU: samples / (F x busy time)";

@@ -4,17 +4,19 @@
 //!
 //! An overflow in the kernel with interrupts off is seen at the next instruction of user code.
 
-use crate::board;
+use crate::board::{self, code::LOADS};
 use crate::measure::*;
 use perf_event::errno::{EINVAL, EOPNOTSUPP};
-use perf_event::flag::{EXCLUDE_HV, EXCLUDE_KERNEL};
+use perf_event::flag::{EXCLUDE_HV, EXCLUDE_KERNEL, INHERIT};
 use perf_event::{system, Attr, Event, KernelLog, Pmu, Target};
-use std::os::fd::AsRawFd;
+use std::{os::fd::AsRawFd, thread};
 use tap::{check, require, within, Result, Test};
-use workloads::{GETPPID, HEAVY, TIGHT};
+use workloads::{DENSE, GETPPID, HEAVY, THIN, TIGHT};
 
 pub const TESTS: &[Test] = &[
     ("estimates/system-calls", system_calls),
+    ("estimates/short-tasks", short_tasks),
+    ("estimates/a-dense-loop", dense_loop),
     ("estimates/signals-and-migration", signals_and_migration),
     ("estimates/beside-a-trace", beside_a_trace),
     ("estimates/too-long-a-period", too_long_a_period),
@@ -41,6 +43,38 @@ fn system_calls() -> Result {
         f64::from(CALLS * GETPPID.per_turn.instructions),
         10.0,
     )
+}
+
+/// Each task has about one sample, too few to learn from how punctual its interrupts are.
+fn short_tasks() -> Result {
+    const TASKS: u32 = 2000;
+    let attr = user_only(instructions().period(50_021))?.with(INHERIT);
+    let per_task = |work: fn()| {
+        let tasks = || (0..TASKS).for_each(|_| thread::spawn(work).join().expect("no panic"));
+        // An event that is not inherited keeps the core from lending the parent's to a child.
+        let _own = cycles().open(Target::ThisThread)?;
+        Result::Ok(count(attr, tasks)? / f64::from(TASKS))
+    };
+    let found = per_task(|| {
+        GETPPID.run(400);
+        spin(20_000);
+    })?;
+    let truth = 20_000 + 400 * GETPPID.per_turn.instructions;
+    within("instructions", found - per_task(|| ())?, truth.into(), 10.0)
+}
+
+/// Its interrupts are late by varying amounts, and a tenth come at the function's first address.
+fn dense_loop() -> Result {
+    const TURNS: u32 = 10_000_000;
+    board::need_a9_events()?;
+    let profile = Profile::of(user_only(Attr::raw(LOADS).frequency(4000))?, || {
+        for _ in 0..10 {
+            THIN.run(10_000);
+            DENSE.run(TURNS / 10);
+        }
+    })?;
+    let loads = f64::from(TURNS * DENSE.per_turn.loads);
+    within("its loads", profile.weight_in(DENSE), loads, 3.0)
 }
 
 /// Has each sample of `event` interrupt the calling thread with a signal.

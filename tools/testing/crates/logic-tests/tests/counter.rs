@@ -10,9 +10,9 @@ use crate::logic::{
     period::{Period, Rule},
     units::{Clocks, Timestamp, Value},
 };
-use crate::random::cases;
+use crate::random::{cases, Random};
 use crate::simulation::{Hardware, Sampling, Workload};
-use tap::{check, Result, Test};
+use tap::{check, within, Result, Test};
 
 pub const TESTS: &[Test] = &[
     ("counter/samples-fall-on-multiples", multiples),
@@ -20,6 +20,7 @@ pub const TESTS: &[Test] = &[
     ("counter/any-width", any_width),
     ("counter/extreme-input", extreme_input),
     ("counter/estimate-with-signals", estimate_with_signals),
+    ("counter/estimate-of-short-tasks", estimate_of_short_tasks),
     ("latency/held-up", held_up),
     ("forecast/just-after-the-overflow", forecast),
 ];
@@ -103,8 +104,10 @@ fn extreme_input() -> Result {
             0 => Rule::Fixed(any()),
             _ => Rule::Frequency(Frequency::new(any(), any())),
         };
-        let period = Period::new(rule, any() % 2 == 0, any() as u32);
+        let mut period = Period::new(rule, any() % 2 == 0, any() as u32);
+        period.signals = any() % 2 == 0;
         let (hardware, mut counter) = (Hardware::default(), Counter::new(Some(period)));
+        counter.gives_notice = any() % 2 == 0;
         counter.start(&hardware);
         for _ in 0..300 {
             hardware.clocks.set(Clocks {
@@ -143,7 +146,8 @@ fn estimate_with_signals() -> Result {
             random.magnitude(15_000.0, 1e6),
             random.between(2000.0, 6000.0),
         );
-        let period = Period::new(Rule::Fixed(length as u64), true, random.next() as u32);
+        let mut period = Period::new(Rule::Fixed(length as u64), true, random.next() as u32);
+        period.signals = true;
         let (hardware, mut counter) = (Hardware::default(), Counter::new(Some(period)));
         let (mut truth, mut estimate, mut kernel) = (0.0, 0.0, 0.0f64);
         counter.start(&hardware);
@@ -165,6 +169,31 @@ fn estimate_with_signals() -> Result {
             (0.9..1.1).contains(&ratio),
             format_args!("{ratio} at a period of {length:.0}"),
         )
+    })
+}
+
+/// Each part of a task's first periods has its share of the weights, and not just all together.
+fn estimate_of_short_tasks() -> Result {
+    const LENGTH: f64 = 4000.0;
+    let mut random = Random::with_seed(1);
+    [false, true].into_iter().try_for_each(|signals| {
+        let mut weights = [0.0; 6];
+        for _ in 0..50_000 {
+            let mut period = Period::new(Rule::Fixed(LENGTH as u64), true, random.next() as u32);
+            period.signals = signals;
+            let (hardware, mut counter) = (Hardware::default(), Counter::new(Some(period)));
+            counter.start(&hardware);
+            let mut events = hardware.left();
+            while let Some(part) = weights.get_mut((2.0 * events / LENGTH) as usize) {
+                hardware.count(hardware.left());
+                *part += counter.overflow(Some(hardware.read())).1 as f64 / 50_000.0;
+                hardware.count(400.0);
+                counter.reload(&hardware, true);
+                events += hardware.left();
+            }
+        }
+        let half = |weight| within("half a period's weight", weight, LENGTH / 2.0, 3.0);
+        weights.into_iter().try_for_each(half)
     })
 }
 

@@ -5,7 +5,7 @@
 //! An interrupt takes time, comes a little late, and has events of its own.
 
 use crate::logic::{
-    budget::{whole_cost, Account, Window},
+    budget::{whole_cost, Account, Window, READINGS},
     counter::{Counter, Register},
     frequency::Frequency,
     period::{Origin, Period, Rule},
@@ -21,6 +21,7 @@ const ENTRY: f64 = 300.0;
 const SAMPLE: f64 = 1100.0;
 const NO_SAMPLE: f64 = 250.0;
 const EXIT: f64 = 250.0;
+const CLOCK_READING: f64 = 54.0;
 
 /// What a handler adds if it has to plan a block.
 const NEXT_BLOCK: f64 = 350.0;
@@ -349,7 +350,6 @@ impl Cpu<'_> {
                 });
             }
             self.kernel(if delivers { SAMPLE - NO_SAMPLE } else { 0.0 });
-            let delivery = Nanos((self.clock() - start) as u32);
             let is_exact = self.events[index]
                 .counter
                 .period
@@ -358,10 +358,15 @@ impl Cpu<'_> {
             self.kernel(NO_SAMPLE + if is_exact { 0.0 } else { NEXT_BLOCK });
             self.read_clocks();
 
-            let (now, overloaded) = (self.clock(), is_overloaded(self, index));
+            let (end, overloaded) = (self.clock(), is_overloaded(self, index));
             let event = &mut self.events[index];
             count += event.counter.reload(&event.hardware, delivers);
-            let cost = whole_cost(Nanos((now - start) as u32), delivery, false, is_exact);
+            if self.window.is_ending() {
+                self.kernel(CLOCK_READING * f64::from(READINGS));
+            }
+            let (now, event) = (self.clock(), &mut self.events[index]);
+            let [handler, reading] = [end - start, now - end].map(|ns| Nanos(ns as u32));
+            let cost = whole_cost(handler, reading, 1);
             if !self.window.is_ending() {
                 self.window.charge(&event.account);
             } else if self.window.end(

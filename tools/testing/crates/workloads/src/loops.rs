@@ -75,6 +75,8 @@ macro_rules! function {
         std::arch::global_asm!(
             ".pushsection .text",
             ".balign 4",
+            // Data can come just before a function, and this ends like a system call.
+            ".word 0xdfffffff",
             $mode,
             concat!(".global workload_", $name, ", workload_", $name, "_end"),
             concat!(".type workload_", $name, ", %function"),
