@@ -23,6 +23,7 @@ mod path;
 mod ptm;
 mod recorder;
 mod records;
+mod ring;
 mod stacks;
 mod topology;
 mod tpiu;

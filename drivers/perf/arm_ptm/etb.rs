@@ -95,9 +95,15 @@ impl<'a> Etb<'a> {
 
     /// Begins to capture into an empty buffer.
     pub(crate) fn start(&self) {
-        let io = self.component.unlock();
+        self.component.unlock().write_reg(TRIGGER_COUNT::zeroed());
+        self.restart();
+    }
+
+    /// The same, for an ETB that has been started before and has had power since.
+    #[inline]
+    pub(crate) fn restart(&self) {
+        let io = self.component.io();
         io.write_reg(WRITE_POINTER::zeroed());
-        io.write_reg(TRIGGER_COUNT::zeroed());
         formatter::prepare(io);
         io.write_reg(CONTROL::zeroed().with_capture(true));
     }

@@ -44,10 +44,10 @@ impl<'a> Funnel<'a> {
         self.0.claim()
     }
 
-    /// Lets through the trace of `ports` alone.
-    pub(crate) fn select(&self, ports: impl IntoIterator<Item = Port>) {
+    /// Lets through the trace of `port` alone.
+    pub(crate) fn select(&self, port: Option<Port>) {
         let control = CONTROL::zeroed().with_const_hold_time::<HOLD_TIME>();
-        let inputs = ports.into_iter().fold(0, |all, port| all | port.mask);
+        let inputs = port.map_or(0, |port| port.mask);
         self.0.unlock().write_reg(control.with_inputs(inputs));
     }
 }

@@ -145,7 +145,7 @@ impl<'a> Path<'a> {
     /// follow, even if this fails.
     pub(crate) fn start(&self, source: &Source<'_>, settings: &Settings) -> Result<(), Loss> {
         self.etb.start();
-        self.funnel.select([source.port]);
+        self.funnel.select(Some(source.port));
         // The ID is what perf assumes unless it is told otherwise.
         let id = 0x10 + 2 * source.ptm.cpu().as_u32();
         source
@@ -169,14 +169,13 @@ impl<'a> Path<'a> {
         }
     }
 
-    /// Has an empty ETB take the trace of every PTM that runs.
-    pub(crate) fn start_ring(&self) {
-        self.etb.start();
-        self.funnel
-            .select(self.sources.iter().map(|source| source.port));
+    /// Lets only the trace of the source with this `index` reach the ETB.
+    pub(crate) fn select(&self, index: u32) {
+        let source = self.sources.get(index as usize);
+        self.funnel.select(source.map(|source| source.port));
     }
 
-    /// Undoes [`Self::start_ring`], and switches the PTMs off. May sleep.
+    /// Stops the ETB, whichever cores have traced into it, and switches the PTMs off. May sleep.
     pub(crate) fn stop_ring(&self) {
         for Source { ptm, .. } in &self.sources {
             ptm.on_own_cpu(|| ptm.switch_off());

@@ -285,6 +285,7 @@ impl<'a> Ptm<'a> {
     }
 
     /// Returns whether it is as [`Self::power_down`] or a reset leaves it.
+    #[inline]
     pub(crate) fn is_powered_down(&self) -> bool {
         self.component.io().read(CONTROL).power_down()
     }

@@ -2,10 +2,9 @@
 
 //! Branch stacks for the samples of the CPU's own PMU.
 //!
-//! A core's PTM is started shortly before a sample, and the ETB is a ring that holds the newest
-//! trace. At the sample, the core stops both, decodes the end of its trace, and starts the ETB
-//! empty. Mostly no other core is tracing then. One that is has a gap in its trace, and as nothing
-//! older is left, no stack can span that.
+//! A core's PTM is started shortly before a sample, and traces into the [`Ring`]. At the sample,
+//! the core stops both, decodes the end of its trace, and starts the ring empty. Mostly no other
+//! core is near a sample then. If one is, the two take turns.
 //!
 //! A PTM does not know tasks, so a core takes another trace ID at each start and context switch.
 
@@ -20,20 +19,14 @@ use crate::{
     hardware::Hardware,
     path::Source,
     ptm::Settings,
+    ring::Ring,
 };
 use core::mem;
-use kernel::{
-    cpu::CpuId,
-    prelude::*,
-    sync::{
-        atomic::{Atomic, Full, Relaxed},
-        Arc,
-    },
-};
+use kernel::{cpu::CpuId, prelude::*, sync::Arc};
 use rust_pmu::{
     api::{
         branch::{Branch, BranchSource, Filter, Kind, Stack, DEPTH},
-        task, trace, CpuLocal, Shared,
+        task, trace, CpuLocal,
     },
     IrqsOff,
 };
@@ -41,16 +34,10 @@ use rust_pmu::{
 /// Room for a full stack of each of two events whose filters differ.
 const KEPT: usize = 2 * DEPTH;
 
-/// One trace in [`Stacks::activity`].
-const TRACE: u32 = 1 << 8;
-
 pub(crate) struct Stacks<'a> {
     hardware: Arc<Hardware<'a>>,
     cores: CpuLocal<Core>,
-    /// Below [`TRACE`], how many cores are tracing. Above, how many traces the ETB may hold.
-    activity: Atomic<u32>,
-    /// How often the ETB has been emptied. Only the core whose turn it is uses this.
-    captures: Shared<u32>,
+    ring: Ring,
 }
 
 #[derive(Clone, Copy)]
@@ -59,11 +46,13 @@ struct Core {
     events: u32,
     filter: Filter,
     is_tracing: bool,
+    /// Whether its last sample has found the ring in another core's use.
+    has_waited: bool,
     /// The addresses that its PTM is set to trace, unless that has been reset since.
     programmed: Option<(usize, usize)>,
-    /// How many trace IDs it has used up since it last emptied the ETB.
+    /// How many trace IDs it has used up since it last emptied the ring.
     used_ids: u8,
-    /// What `captures` was then.
+    /// What [`Ring::captures`] was then.
     emptied: u32,
     /// One is that of the last sample, and the other is room for the next.
     histories: [History; 2],
@@ -86,6 +75,7 @@ static UNUSED_CORE: Core = Core {
     events: 0,
     filter: Filter::NONE,
     is_tracing: false,
+    has_waited: false,
     programmed: None,
     used_ids: 0,
     emptied: 0,
@@ -195,8 +185,7 @@ impl<'a> Stacks<'a> {
         Ok(Self {
             hardware,
             cores: CpuLocal::copies_of(&UNUSED_CORE)?,
-            activity: Atomic::new(0),
-            captures: Shared::new(0),
+            ring: Ring::new(),
         })
     }
 
@@ -212,10 +201,10 @@ impl<'a> Stacks<'a> {
     fn start_ptm(&self, core: &mut Core, source: &Source<'_>) {
         let (addresses @ (first, last), id) = (core.filter.addresses(), core.trace_id(source));
         let settings = Settings::for_stacks(first..last.saturating_add(1) & !1);
-        let joins = !mem::replace(&mut core.is_tracing, true);
-        self.activity.fetch_add(TRACE + u32::from(joins), Full);
-        // Stopping also finds out whether the PTM has lost its settings with its power.
-        if core.programmed == Some(addresses) && source.ptm.stop().is_ok() {
+        core.is_tracing = true;
+        self.ring.join(&self.hardware, source);
+        // A PTM loses its settings with its power.
+        if core.programmed == Some(addresses) && !source.ptm.is_powered_down() {
             source.ptm.resume(&settings, id);
         } else {
             source.ptm.power_down();
@@ -226,55 +215,45 @@ impl<'a> Stacks<'a> {
     /// Stops the core's PTM, and returns whether all of its trace has left it.
     #[inline]
     fn stop_ptm(&self, core: &mut Core, source: &Source<'_>) -> bool {
-        let overflowed = source.ptm.stop().inspect_err(|_| source.ptm.power_down());
-        if mem::take(&mut core.is_tracing) {
-            self.activity.fetch_sub(1, Full);
+        if !mem::take(&mut core.is_tracing) {
+            return false;
         }
+        let overflowed = source.ptm.stop().inspect_err(|_| source.ptm.power_down());
+        self.ring.leave(source);
         overflowed == Ok(false)
     }
 
-    /// Stops the core's PTM and the ETB, and starts the ETB empty. In between, `work` gets the
-    /// capture if that is whole, and whether it is of a single trace. It must be the core's turn,
-    /// and this ends it.
+    /// Stops the core's PTM, and empties the ring. In between, `work` gets the capture if that has
+    /// all of the core's latest trace. It must be the core's turn, and this ends it.
     #[inline]
-    fn empty_etb(
+    fn empty_ring(
         &self,
         core: &mut Core,
         source: &Source<'_>,
-        work: impl FnOnce(&mut Core, Capture, bool),
+        work: impl FnOnce(&mut Core, Capture),
     ) {
-        let path = &self.hardware.path;
-        let is_whole = self.stop_ptm(core, source);
-        let capture = path.etb().stop();
-        // The next capture begins with a trace of each core that goes on.
-        let mut activity = self.activity.load(Relaxed);
-        while let Err(now) = self
-            .activity
-            .cmpxchg(activity, activity % TRACE * (TRACE + 1), Full)
-        {
-            activity = now;
-        }
-        match capture {
-            Ok(capture) if is_whole => work(core, capture, activity / TRACE == 1),
-            _ => core.forget(),
-        }
-        path.etb().start();
-        self.captures.set(self.captures.get().wrapping_add(1));
-        (core.used_ids, core.emptied) = (0, self.captures.get());
+        let is_whole = self.stop_ptm(core, source) && self.ring.is_selected(source);
+        self.ring
+            .empty(&self.hardware.path, source, |capture| match capture {
+                Some(capture) if is_whole => work(core, capture),
+                _ => core.forget(),
+            });
+        (core.used_ids, core.emptied) = (0, self.ring.captures());
         self.hardware.turns.end();
     }
 
     /// Begins a trace that has nothing to do with the core's earlier ones.
     fn begin(&self, irqs: IrqsOff<'_>, core: &mut Core, source: &Source<'_>) {
         core.forget();
+        self.stop_ptm(core, source);
         if core.used_ids + 1 < IDS_PER_CORE {
             core.used_ids += 1;
         } else if self.hardware.turns.take(irqs) {
-            // An ID can be used again only when the ETB has none of its trace.
-            self.empty_etb(core, source, |_, _, _| ());
+            // An ID can be used again only when the ring has none of its trace.
+            self.empty_ring(core, source, |_, _| ());
         } else {
-            // With no ID, the core stays silent until its next sample, which must find nothing.
-            return source.ptm.power_down();
+            // With no ID, the core stays silent until its next sample, which finds nothing.
+            return;
         }
         self.start_ptm(core, source);
     }
@@ -293,7 +272,7 @@ impl BranchSource for Stacks<'_> {
 
     fn open(&self) -> Result {
         self.hardware.lease.enter_for_stacks(&self.hardware.path)?;
-        self.hardware.path.start_ring();
+        self.ring.start(&self.hardware.path);
         Ok(())
     }
 
@@ -321,7 +300,7 @@ impl BranchSource for Stacks<'_> {
     fn stop(&self, irqs: IrqsOff<'_>) {
         self.with_core(irqs, |core, source| {
             core.events = core.events.saturating_sub(1);
-            if core.events == 0 && core.is_tracing {
+            if core.events == 0 {
                 self.stop_ptm(core, source);
             }
         });
@@ -337,11 +316,16 @@ impl BranchSource for Stacks<'_> {
 
     fn read(&self, irqs: IrqsOff<'_>, interrupted: usize, stack: &mut Stack) {
         self.with_core(irqs, |core, source| {
+            // The selected core's sample is mostly near, and hands the ring on. So this one takes
+            // the ring away only if it has come too early twice.
+            let is_early = !self.ring.is_selected(source) && !core.has_waited;
+            core.has_waited = is_early;
             // If another core has stopped the ETB, this one's last branches are not in it.
-            if !self.hardware.turns.try_take() {
+            if is_early || !self.hardware.turns.try_take() {
                 return;
             }
-            self.empty_etb(core, source, |core, capture, alone| {
+            let alone = self.ring.has_one_trace();
+            self.empty_ring(core, source, |core, capture| {
                 let (first, last) = core.filter.addresses();
                 let moment = match (first..=last).contains(&interrupted) {
                     _ if last < trace::user_address_limit() => Moment::End,
@@ -357,7 +341,7 @@ impl BranchSource for Stacks<'_> {
                     code_has_changed: task::last_call_changes_code(),
                     budget: Budget::FULL,
                 };
-                let follows = core.emptied == self.captures.get() && !capture.has_wrapped();
+                let follows = core.emptied == self.ring.captures() && !capture.has_wrapped();
                 let etb = self.hardware.path.etb();
                 let read_frames = |first, frames: &mut [Frame]| etb.read(capture, first, frames);
                 core.decode(irqs, &trace, read_frames, (interrupted, follows), stack);

@@ -9,10 +9,11 @@ declare -A program_files=(
 	[pigz]='pigz/*.c pigz/zopfli/src/zopfli/*.c zlib/*.c'
 )
 declare -A program_isa=([lua]=thumb [minigzip]=arm [pigz]=thumb)
-# Commands for a directory that has the programs, work.lua and a text.
+# Commands for a directory that has the programs, work.lua, a text and a longer one. With
+# these lengths, chance moves a share of the sampled calls by up to a point.
 declare -A jobs=(
-	[threads]='./pigz -11 -p2 -b32 -I2 -c text'
-	[pipeline]='./lua work.lua 250 | cat text text text text - | ./minigzip'
+	[threads]='./pigz -11 -p2 -b32 -I15 -c text'
+	[pipeline]='./lua work.lua 2500 | cat book - | ./minigzip'
 	[short]='./lua work.lua 10'
 )
 # Lua seeds its hashes at random, so no two runs would do the same work. `sizeof(L)` is a constant.
@@ -51,6 +52,7 @@ build_programs_to_profile() {
 		mkdir "$1/$name"
 		cp "$checkout/tools/testing/trace-profile/work.lua" "$1/$name"
 		cp "$sources/zlib/deflate.c" "$1/$name/text"
+		cat "$sources"/{lua/src,zlib}/*.c "$sources"/{lua/src,zlib}/*.[ch] >"$1/$name/book"
 	done
 	for name in "${!program_files[@]}"; do
 		compile "$1" "$name" "${clang_arm[@]}" "-m${program_isa[$name]}" -static -o "/out/guest/$name"

@@ -102,7 +102,7 @@ pub(crate) struct Budget(u32);
 
 impl Budget {
     /// What a sample has: 33 µs at 500 million instructions a second.
-    pub(crate) const FULL: u32 = 16_500;
+    pub(crate) const FULL: u32 = 16_600;
 
     /// An access to the ETB is as long as 75 instructions. A frame takes four, and finding it one.
     pub(crate) const FRAME: u32 = 4 * 75 + 200;

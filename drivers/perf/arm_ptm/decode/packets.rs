@@ -107,10 +107,10 @@ pub(crate) fn last_alignment_sync(trace: &[u8], limit: usize) -> Option<usize> {
     let mut probe = limit.min(trace.len()).wrapping_add(4);
     loop {
         if trace.get(probe) == Some(&0) {
-            let mut starts = probe.saturating_sub(4)..(probe + 1).min(limit);
-            let found = starts.rfind(|&start| matches!(trace[start..], [0, 0, 0, 0, 0, 0x80, ..]));
-            if found.is_some() {
-                return found;
+            let zeroes = trace[probe..].iter().take(5).take_while(|&&byte| byte == 0);
+            let start = (probe + zeroes.count()).wrapping_sub(5);
+            if start < limit && matches!(trace[start..], [0, 0, 0, 0, 0, 0x80, ..]) {
+                return Some(start);
             }
         }
         probe = probe.checked_sub(5)?;

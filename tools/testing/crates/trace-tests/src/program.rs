@@ -15,7 +15,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-const TAKEN_BRANCHES: u64 = 0x0c;
+pub const TAKEN_BRANCHES: u64 = 0x0c;
 pub const WIND: &str = "/sys/module/aux_wind/parameters/bytes";
 pub const RESET: &str = "/sys/module/ptm_reset/parameters/address";
 pub const FIRST_PTM: &str = "0xf889c000";
@@ -28,7 +28,7 @@ A step is one of:
   hop            move to the next CPU
   interrupts     take an interrupt every 10 us from here on
   fork           have a child process walk too, in turns with this one
-  threads        have two more threads walk 5000x100 at once, each on its own CPU
+  threads        have two more threads walk 15000x100 at once, each on its own CPU
   sleeper        start a thread that does nothing
   wait           wait for a line of input
   exec           go on with the next steps as a new program
@@ -97,7 +97,7 @@ fn take_turns_with_child() -> io::Result<()> {
         }
         if child == 0 {
             for _ in 0..3 {
-                Walk::new().run(1500, 100);
+                Walk::new().run(6000, 100);
                 libc::sched_yield();
             }
             libc::_exit(0);
@@ -108,7 +108,7 @@ fn take_turns_with_child() -> io::Result<()> {
 }
 
 /// The turns and the padding of each thread of the step `threads`.
-pub const THREAD_WALK: (u32, u32) = (5000, 100);
+pub const THREAD_WALK: (u32, u32) = (15_000, 100);
 
 fn walk_in_threads(cpus: &[usize]) -> io::Result<()> {
     let together = Barrier::new(2);

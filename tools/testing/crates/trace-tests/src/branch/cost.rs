@@ -6,7 +6,7 @@ use super::{
     exact::{beside, Truth},
     *,
 };
-use crate::walk::Walk;
+use crate::{program::TAKEN_BRANCHES, walk::Walk};
 use perf_event::system;
 use std::time::Duration;
 
@@ -52,6 +52,11 @@ fn percent_full(samples: &[Sample]) -> f64 {
     100.0 * full as f64 / samples.len() as f64
 }
 
+fn mean_length(samples: &[Sample]) -> f64 {
+    let branches: usize = samples.iter().map(|sample| sample.branches.len()).sum();
+    branches as f64 / samples.len() as f64
+}
+
 fn print_row(name: &str, filters: &str, attr: Attr, piece: &dyn Fn()) -> Result {
     let (alone, _) = time_pieces(piece);
     let mut sampled = Default::default();
@@ -60,13 +65,12 @@ fn print_row(name: &str, filters: &str, attr: Attr, piece: &dyn Fn()) -> Result 
     })?;
     let (mean, longest): (Duration, Duration) = sampled;
     let slowdown = 100.0 * (mean.div_duration_f64(alone) - 1.0);
-    let branches: usize = samples.iter().map(|sample| sample.branches.len()).sum();
     println!(
         "{name:16} {filters:10} {:7} {slowdown:8.2}% {:10.1} {:6.1}% {:8.1}",
         samples.len(),
         longest.as_secs_f64() * 1e6,
         percent_full(&samples),
-        branches as f64 / samples.len() as f64,
+        mean_length(&samples),
     );
     Ok(())
 }
@@ -111,14 +115,19 @@ pub fn print_table() -> Result {
     )?;
 
     system::set_online(1, true)?;
-    let truth = Truth::new(400_000, 100);
-    for (filters, filter) in [("any,u", USER_BRANCHES), ("any,u,k", ALL_BRANCHES)] {
-        let attr = cycles(filter).frequency(1000);
+    let truth = Truth::new(200_000, 100);
+    let taken = with_branches(Attr::raw(TAKEN_BRANCHES), USER_BRANCHES);
+    println!("the walk on both cores         full branches");
+    for (name, attr) in [
+        ("any,u, F=1000", cycles(USER_BRANCHES).frequency(1000)),
+        ("any,u,k, F=1000", cycles(ALL_BRANCHES).frequency(1000)),
+        ("any,u, F=4000", cycles(USER_BRANCHES).frequency(4000)),
+        ("any,u, 30,011 taken", taken.period(30_011)),
+        ("any,u, 3,001 taken", taken.period(3001)),
+    ] {
         let [samples, _] = beside(attr, &truth, || truth.run())?;
-        println!(
-            "walk on both cores, {filters}: {:.1}% full",
-            percent_full(&samples)
-        );
+        let (full, length) = (percent_full(&samples), mean_length(&samples));
+        println!("{name:27} {full:6.1}% {length:8.1}");
     }
     Ok(())
 }

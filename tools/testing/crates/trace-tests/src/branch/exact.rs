@@ -5,7 +5,10 @@
 //! The sample's registers tell which turn it is in, so there is one right stack.
 
 use super::*;
-use crate::walk::{self, Walk};
+use crate::{
+    program::TAKEN_BRANCHES,
+    walk::{self, Walk},
+};
 use perf_event::{branch_type::*, system, BranchEntry};
 use std::{sync::Barrier, thread};
 use workloads::TIGHT;
@@ -29,7 +32,7 @@ pub const TESTS: &[Test] = &[
         one_event(cycles(USER_BRANCHES), 150_000, 0, FULL_IN_USER)
     }),
     ("branch/exact: long blocks", || {
-        one_event(cycles(USER_BRANCHES), 8000, 300, FULL_IN_USER)
+        one_event(cycles(USER_BRANCHES), 32_000, 300, FULL_IN_USER)
     }),
     (
         "with-entry-hook: samples closer than a stack is deep",
@@ -44,7 +47,13 @@ pub const TESTS: &[Test] = &[
         "branch/exact: two events with their own filters",
         two_events,
     ),
-    ("branch/exact: both cores at once", both_cores),
+    ("branch/exact: both cores at once", || {
+        both_cores(cycles(USER_BRANCHES).frequency(1000), 120_000)
+    }),
+    ("branch/exact: both cores tracing all the time", || {
+        let attr = with_branches(Attr::raw(TAKEN_BRANCHES).period(4001), USER_BRANCHES);
+        both_cores(attr, 60_000)
+    }),
     (
         "branch/exact: beside a core in a tight loop",
         beside_tight_loop,
@@ -258,19 +267,12 @@ pub fn beside(attr: Attr, truth: &Truth, other: impl FnOnce() + Send) -> Result<
     })
 }
 
-fn both_cores() -> Result {
-    let truths = [Truth::new(60_000, 100), Truth::new(100_000, 50)];
-    let samples = beside(cycles(USER_BRANCHES).frequency(1000), &truths[0], || {
-        truths[1].run()
-    })?;
-    check_full(
-        truths[0].check(&samples[0], USER_BRANCHES)?,
-        FULL_BESIDE_A_CORE,
-    )?;
-    check_full(
-        truths[1].check(&samples[1], USER_BRANCHES)?,
-        FULL_BESIDE_A_CORE,
-    )
+fn both_cores(attr: Attr, turns: u32) -> Result {
+    let truths = [Truth::new(turns, 100), Truth::new(turns * 5 / 3, 50)];
+    let samples = beside(attr, &truths[0], || truths[1].run())?;
+    truths.iter().zip(samples).try_for_each(|(truth, samples)| {
+        check_full(truth.check(&samples, USER_BRANCHES)?, FULL_BESIDE_A_CORE)
+    })
 }
 
 fn beside_tight_loop() -> Result {

@@ -22,7 +22,7 @@ const FULL_IN_USER: usize = 75;
 const FULL_WITH_KERNEL: usize = 10;
 
 /// A sample that comes while the other core reads the ETB has an empty stack.
-const FULL_BESIDE_A_CORE: usize = 35;
+const FULL_BESIDE_A_CORE: usize = 50;
 
 const KERNEL_START: u64 = 0xbf00_0000;
 const USER_BRANCHES: u64 = branch::USER | branch::ANY;
