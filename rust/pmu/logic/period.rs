@@ -322,8 +322,8 @@ impl Period {
         let (mut drawn, mut length) = (self.draw(mean) + 1, mean.min(horizon));
         // A signal would always be handled just after a point, where no other falls, and its events
         // would be left to the program's samples. Short blocks, most with no point, have no such
-        // shadow.
-        if self.signals {
+        // shadow. They have more noise, so they are used only where the shadow would matter.
+        if self.signals && mean / 128 < self.own_events {
             length = mean / 32 + 1;
             while drawn > length {
                 (start, drawn) = (start + i64::from(length), self.draw(mean) + 1);
