@@ -47,7 +47,7 @@ fn system_calls() -> Result {
 
 /// Each task has about one sample, too few to learn from how punctual its interrupts are.
 fn short_tasks() -> Result {
-    const TASKS: u32 = 2000;
+    const TASKS: u32 = 8000;
     let attr = user_only(instructions().period(50_021))?.with(INHERIT);
     let per_task = |work: fn()| {
         let tasks = || (0..TASKS).for_each(|_| thread::spawn(work).join().expect("no panic"));
