@@ -3,13 +3,14 @@
 //! The ETB as a ring that holds the newest trace of one core, the *selected* one.
 //!
 //! A sample has no time to read past another core's trace, so the funnel lets only one through.
-//! A core is selected when it starts its PTM while the selected one is stopped, or when the ring
-//! is emptied. So no trace in the ring has a part missing, and no two are mixed.
+//! Another core is selected only while that one's PTM is stopped, or as the ring is emptied. So no
+//! trace in the ring has a part missing, and no two are mixed.
 
 use crate::{
     etb::Capture,
     hardware::Hardware,
     path::{Path, Source},
+    topology::MAX_PTMS,
 };
 use kernel::sync::{
     atomic::{Acquire, Atomic, Full, Relaxed, Release},
@@ -20,6 +21,9 @@ use rust_pmu::api::Shared;
 pub(crate) struct Ring {
     /// A bit for each source whose PTM runs.
     tracing: Atomic<u32>,
+    /// Whether each has asked to be selected, and has not been since. An idle core can be
+    /// near a sample for long, and gets the ring only once in that time.
+    waiting: [Shared<bool>; MAX_PTMS],
     /// Whether the ring may hold a trace that has ended.
     has_old_trace: Shared<bool>,
     /// The selected source, and how often the ring has been emptied. Only the core whose turn it
@@ -32,6 +36,7 @@ impl Ring {
     pub(crate) fn new() -> Self {
         Self {
             tracing: Atomic::new(0),
+            waiting: Default::default(),
             has_old_trace: Shared::new(false),
             selected: Shared::new(0),
             captures: Shared::new(0),
@@ -61,16 +66,25 @@ impl Ring {
         self.captures.get()
     }
 
-    /// Takes note that the PTM of `source` is about to start, and selects it if the ring is free.
+    /// Selects `source` if the ring is free, and otherwise has it wait for the next sample.
     #[inline]
-    pub(crate) fn join(&self, hardware: &Hardware<'_>, source: &Source<'_>) {
-        self.tracing.fetch_add(1 << source.index, Relaxed);
-        if !self.is_selected(source) && hardware.turns.try_take() {
+    pub(crate) fn ask(&self, hardware: &Hardware<'_>, source: &Source<'_>) {
+        if self.is_selected(source) {
+            return;
+        }
+        self.waiting[usize::from(source.index)].set(true);
+        if hardware.turns.try_take() {
             if self.tracing.load(Acquire) & (1 << self.selected.get()) == 0 {
                 self.select(&hardware.path, source.index.into());
             }
             hardware.turns.end();
         }
+    }
+
+    /// Takes note that the PTM of `source` is about to start.
+    #[inline]
+    pub(crate) fn join(&self, source: &Source<'_>) {
+        self.tracing.fetch_add(1 << source.index, Relaxed);
     }
 
     /// Takes note that the PTM of `source` has stopped.
@@ -86,7 +100,7 @@ impl Ring {
     }
 
     /// Stops the ring, has `read` look at it unless that fails, and starts it empty. It must be the
-    /// turn of `source`, whose PTM is stopped. If that was selected, the next one that runs is now.
+    /// turn of `source`, whose PTM is stopped. If that was selected, the next one that waits is now.
     #[inline]
     pub(crate) fn empty(
         &self,
@@ -95,11 +109,14 @@ impl Ring {
         read: impl FnOnce(Option<Capture>),
     ) {
         read(path.etb().stop().ok());
-        let (own, tracing) = (source.index.into(), self.tracing.load(Relaxed));
-        let next = match tracing.rotate_right(own) {
-            others @ 1.. if self.is_selected(source) => (own + others.trailing_zeros()) % u32::BITS,
-            _ => own,
-        };
+        let (own, tracing) = (u32::from(source.index), self.tracing.load(Relaxed));
+        let mut others = (own + 1..MAX_PTMS as u32).chain(0..own);
+        let waits =
+            |&other: &u32| tracing & (1 << other) != 0 && self.waiting[other as usize].get();
+        let next = others
+            .find(waits)
+            .filter(|_| self.is_selected(source))
+            .unwrap_or(own);
         self.has_old_trace.set(false);
         if next != self.selected.get() {
             self.select(path, next);
@@ -111,6 +128,7 @@ impl Ring {
 
     fn select(&self, path: &Path<'_>, index: u32) {
         self.selected.set(index);
+        self.waiting[index as usize].set(false);
         path.select(index);
     }
 }

@@ -202,7 +202,7 @@ impl<'a> Stacks<'a> {
         let (addresses @ (first, last), id) = (core.filter.addresses(), core.trace_id(source));
         let settings = Settings::for_stacks(first..last.saturating_add(1) & !1);
         core.is_tracing = true;
-        self.ring.join(&self.hardware, source);
+        self.ring.join(source);
         // A PTM loses its settings with its power.
         if core.programmed == Some(addresses) && !source.ptm.is_powered_down() {
             source.ptm.resume(&settings, id);
@@ -291,6 +291,7 @@ impl BranchSource for Stacks<'_> {
             };
             // The history lacks what only this event wants.
             core.forget();
+            self.ring.ask(&self.hardware, source);
             if is_first || core.filter.addresses() != before {
                 self.begin(irqs, core, source);
             }
@@ -322,7 +323,7 @@ impl BranchSource for Stacks<'_> {
             core.has_waited = is_early;
             // If another core has stopped the ETB, this one's last branches are not in it.
             if is_early || !self.hardware.turns.try_take() {
-                return;
+                return core.forget();
             }
             let alone = self.ring.has_one_trace();
             self.empty_ring(core, source, |core, capture| {
@@ -351,8 +352,12 @@ impl BranchSource for Stacks<'_> {
 
     fn resume(&self, irqs: IrqsOff<'_>) {
         self.with_core(irqs, |core, source| {
+            if core.events == 0 {
+                return;
+            }
+            self.ring.ask(&self.hardware, source);
             // Only a sample leaves the core with the first of its IDs, and not tracing.
-            if core.events != 0 && !core.is_tracing && core.used_ids == 0 {
+            if !core.is_tracing && core.used_ids == 0 {
                 self.start_ptm(core, source);
             }
         });

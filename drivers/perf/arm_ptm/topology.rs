@@ -21,7 +21,7 @@ const REPLICATORS: [&CStr; 2] = [
     c"arm,coresight-replicator",
 ];
 
-const MAX_PTMS: usize = 4;
+pub(crate) const MAX_PTMS: usize = 4;
 
 /// Why there is no [`Topology`].
 pub(crate) enum Refusal {

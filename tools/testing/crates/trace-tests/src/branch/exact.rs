@@ -10,7 +10,7 @@ use crate::{
     walk::{self, Walk},
 };
 use perf_event::{branch_type::*, system, BranchEntry};
-use std::{sync::Barrier, thread};
+use std::{sync::Barrier, thread, time::Duration};
 use workloads::TIGHT;
 
 pub const TESTS: &[Test] = &[
@@ -54,12 +54,14 @@ pub const TESTS: &[Test] = &[
         let attr = with_branches(Attr::raw(TAKEN_BRANCHES).period(4001), USER_BRANCHES);
         both_cores(attr, 60_000)
     }),
+    ("branch/exact: beside an idle core", beside_idle_core),
     (
         "branch/exact: beside a core in a tight loop",
         beside_tight_loop,
     ),
 ];
 
+const SOFTWARE_INCREMENT: u64 = 0x00;
 const LOADS: u64 = 0x06;
 const STORES: u64 = 0x07;
 
@@ -273,6 +275,24 @@ fn both_cores(attr: Attr, turns: u32) -> Result {
     truths.iter().zip(samples).try_for_each(|(truth, samples)| {
         check_full(truth.check(&samples, USER_BRANCHES)?, FULL_BESIDE_A_CORE)
     })
+}
+
+/// The other core is about to have a sample all the time, and now and then changes its task.
+fn beside_idle_core() -> Result {
+    let rare = with_branches(Attr::raw(SOFTWARE_INCREMENT).period(100), USER_BRANCHES);
+    let idle = rare.open(Target::Cpu(1))?;
+    idle.enable()?;
+    let truth = Truth::new(50_000, 100);
+    let samples = thread::scope(|scope| {
+        scope.spawn(|| {
+            system::pin_to(1).expect("it is online");
+            (0..40).for_each(|_| thread::sleep(Duration::from_micros(500)));
+        });
+        system::pin_to(0)?;
+        samples_of(cycles(USER_BRANCHES), Target::ThisThread, || truth.run())
+    })?;
+    system::unpin()?;
+    check_full(truth.check(&samples, USER_BRANCHES)?, FULL_BESIDE_A_CORE)
 }
 
 fn beside_tight_loop() -> Result {
