@@ -25,10 +25,10 @@ pub(crate) const READINGS: u32 = 4;
 
 /// Returns the whole time of an overflow that has taken `handler`, and so many `interrupts`.
 ///
-/// A handler cannot time the way into and out of its interrupt. That is taken to be as long as 16
+/// A handler cannot time the way into and out of its interrupt. That is taken to be as long as 15
 /// readings of the clock, which errs a little high. So the limit follows the CPU's speed.
 pub(crate) fn whole_cost(handler: Nanos, readings: Nanos, interrupts: u32) -> Nanos {
-    let way = readings.0.min(CLOCK_STEP) * (16 / READINGS);
+    let way = readings.0.min(CLOCK_STEP) * 15 / READINGS;
     Nanos(handler.0.min(MAX_COST) + way * interrupts)
 }
 

@@ -23,7 +23,7 @@ const OWN_EVENTS_FACTOR: u32 = 8;
 
 /// How many periods are blocks after one has ended in an overloaded event's interrupt. Exact ones
 /// could fall into step with those interrupts.
-const DISTURBED_SAMPLES: u8 = 16;
+const DISTURBED_SAMPLES: u8 = 255;
 
 /// What the user asked for.
 #[derive(Clone, Copy, Debug)]
@@ -278,7 +278,11 @@ impl Period {
                 if self.overloaded || self.estimates_count {
                     self.begin_block(mean.max(self.least_mean()), u32::MAX);
                 } else if self.disturbed > 0 && period == mean.into() {
-                    // An exact period has the interrupt's events in it, and a block does not.
+                    // An exact period's sample stands for the half period after it too. It also has
+                    // the interrupt's events in it, and a block does not.
+                    if self.is_exact() {
+                        self.block.rest = mean / 2;
+                    }
                     self.begin_block(mean - self.own_events, u32::MAX);
                     (self.weight, self.disturbed) = (period, self.disturbed - 1);
                 } else {
@@ -320,10 +324,11 @@ impl Period {
         }
 
         let (mut drawn, mut length) = (self.draw(mean) + 1, mean.min(horizon));
-        // A signal would always be handled just after a point, where no other falls, and its events
-        // would be left to the program's samples. Short blocks, most with no point, have no such
-        // shadow. They have more noise, so they are used only where the shadow would matter.
-        if self.signals && mean / 128 < self.own_events {
+        // Few points fall just after another. That shadow is unfair if it always covers a signal, or
+        // never covers the rest of a neighbour's interrupt. Short blocks, most with no point, have
+        // none. They have more noise, so they are used only where the shadow would matter.
+        let is_disturbed = self.disturbed > 0 && matches!(self.rule, Rule::Fixed(_));
+        if (self.signals || (is_disturbed && !self.overloaded)) && mean / 128 < self.own_events {
             length = mean / 32 + 1;
             while drawn > length {
                 (start, drawn) = (start + i64::from(length), self.draw(mean) + 1);

@@ -62,7 +62,8 @@ impl<'a> Regs<'a> {
     }
 
     /// Returns the address of the next instruction. Only 32-bit ARM has a use for it.
-    fn address(self) -> usize {
+    #[inline]
+    pub(crate) fn address(self) -> usize {
         #[cfg(CONFIG_ARM)]
         // SAFETY: The registers are in a frame that is still live.
         return unsafe { (*self.0.as_ptr()).uregs[15] };

@@ -44,6 +44,8 @@ impl SharedLatency {
 #[derive(Default)]
 pub(super) struct LastInterrupt {
     origin: Shared<Origin>,
+    /// The address that it has interrupted, which is quick to compare, and a digest of the rest.
+    address: Shared<u32>,
     registers: Shared<u32>,
     /// When it has certainly returned. Some loops run without changing a register.
     returned_by: Shared<Timestamp>,
@@ -56,6 +58,7 @@ impl LastInterrupt {
     pub(super) fn set(&self, irqs: IrqsOff<'_>, origin: Origin, cost: Nanos) {
         if let Some(regs) = Regs::interrupted(irqs) {
             self.origin.set(origin.max(self.origin.get()));
+            self.address.set(regs.address() as u32);
             self.registers.set(regs.digest());
             self.returned_by.set(now(irqs).plus(Nanos(4 * cost.0)));
         }
@@ -73,7 +76,10 @@ impl LastInterrupt {
     #[cold]
     fn confirm(&self, irqs: IrqsOff<'_>, regs: Regs<'_>, origin: Origin) -> Origin {
         self.origin.set(Origin::Program);
-        match self.registers.get() == regs.digest() && now(irqs).is_before(self.returned_by.get()) {
+        let has_not_run = self.address.get() == regs.address() as u32
+            && self.registers.get() == regs.digest()
+            && now(irqs).is_before(self.returned_by.get());
+        match has_not_run {
             true => origin,
             false => Origin::Program,
         }

@@ -109,6 +109,10 @@ fn shares(runs: &[Run]) -> Vec<Share> {
 
 /// Returns whether a share is within a point and a quarter of the truth, as far as chance tells.
 fn is_fair(workload: &Workload, share: &Share, repeats: usize, deviations: f64) -> bool {
+    // Short tasks begin with their parent's period, which can be far more than all their events.
+    if share.samples == 0.0 {
+        return workload.lifetime_ns.is_finite();
+    }
     let chance = deviations * (share.variance.max(share.independent) / repeats as f64).sqrt();
     let inherent = workload.error_of_exact_period(share.truth, share.samples)
         + workload.error_of_skid(share.truth, share.mean_weight);
@@ -142,7 +146,7 @@ fn any_workload() -> Result {
         let shares = check_shares(&workload, random)?;
         for share in shares
             .iter()
-            .filter(|share| (0.01..0.99).contains(&share.truth))
+            .filter(|share| share.samples > 0.0 && (0.01..0.99).contains(&share.truth))
         {
             noise.set(noise.get() + share.variance / share.independent);
             count.set(count.get() + 1.0);

@@ -23,10 +23,11 @@ fn sampled_cycles(hertz: u64) -> Attr {
     cycles().frequency(hertz).sampling(fields)
 }
 
-/// The turns of [`HEAVY`] or [`LIGHT`] that take `time`.
+/// The turns of [`HEAVY`] or [`LIGHT`] that take `time`. Other work can only slow a trial down.
 fn turns_in(time: Duration) -> u32 {
     let trial = Duration::from_millis(20);
-    (HEAVY.run_for(trial) as f64 * time.div_duration_f64(trial)) as u32
+    let turns = (0..5).map(|_| HEAVY.run_for(trial)).fold(0, u64::max);
+    (turns as f64 * time.div_duration_f64(trial)) as u32
 }
 
 fn weight(samples: &[Sample], wanted: impl Fn(&Sample) -> bool) -> f64 {
