@@ -136,9 +136,9 @@ boot() {
 	if $stock_qemu && [[ $ICOUNT != off ]]; then
 		kernel_arguments+=(rodata=off)
 	fi
+	kernel_arguments+=(loglevel=1 printk.time=1 log_buf_len=4M oops=panic panic=-1)
 	# A user's kernel may crash before its console is there.
 	[[ $KERNEL != own ]] || kernel_arguments+=(earlycon)
-	kernel_arguments+=(loglevel=1 printk.time=1 log_buf_len=4M oops=panic panic=-1)
 
 	mounts+=(--unshare-net --bind "$run" /run --ro-bind "$kernel/arch/$arch/boot" /boot)
 	emulator+=(-nodefaults -display none -no-reboot -m 768 -smp "$SMP" "${machine[@]}"

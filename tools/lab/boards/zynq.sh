@@ -43,8 +43,8 @@ prepare_board() {
 	fi
 	# QEMU runs the cores' timers at 100 MHz. This crystal makes Linux agree.
 	tree_put -tu /axi/slcr@f8000000/clkc@100 ps-clk-frequency 40000000
-	# It gives the cores 800 MHz, and cpufreq would panic at a speed that is not in its table.
-	tree_put -tu /cpus/cpu@0 operating-points 800000 1000000
+	# Linux then takes the cores to run at 200 MHz, and cpufreq panics unless its table has that.
+	tree_put -tu /cpus/cpu@0 operating-points 200000 1000000
 	plug_ethernet 0 1
 	add_pmus 5 6
 	add_trace_fault
