@@ -31,6 +31,8 @@ fn profile_of(cpu: usize) -> io::Result<Profile> {
 
 fn all_at_once() -> Result {
     let cpus = board::need_several_cpus()?;
+    // Stock QEMU's turns are long, and keep a busy core from its interrupts.
+    require(!board::on_stock_qemu(), "cores that take short turns")?;
     let start = |&cpu: &usize| (cpu, thread::spawn(move || profile_of(cpu)));
     let threads: Vec<_> = cpus.iter().map(start).collect();
     each(threads, |(cpu, thread)| {
