@@ -90,6 +90,8 @@ fn one_task() -> Result {
 
 /// The idle CPUs overflow too, on the events of their own interrupts.
 fn all_cpus() -> Result {
+    // There an idle CPU's cycles run on, and its own quarter comes off the same clock.
+    require(!board::on_stock_qemu(), "cycles that stop in idle")?;
     let targets: Vec<Target> = board::cpus()?.into_iter().map(Target::Cpu).collect();
     each_period(0, |attr, undisturbed| {
         check_share(
