@@ -139,12 +139,11 @@ fn begin<'a, H: CpuHardware>(
     if by_sample {
         state.counter.period.as_mut()?.signals = event.signals();
         // Only an interrupt that comes directly is punctual enough to tell by.
+        let latency = &config.latency;
         let held_up = regs.are_user()
             && cause == Cause::Interrupt
-            && (config
-                .latency
-                .was_held_up(late, regs.are_after_system_call())
-                || origin == Origin::Overload);
+            && (origin != Origin::Program
+                || latency.was_held_up(late, regs.are_after_system_call()));
         if (held_up || !regs.are_user()) == config.counts_kernel {
             event.add_to_count(weight);
         }

@@ -17,6 +17,7 @@ pub const TESTS: &[Test] = &[
     ("estimates/system-calls", system_calls),
     ("estimates/short-tasks", short_tasks),
     ("estimates/a-dense-loop", dense_loop),
+    ("estimates/several-at-once", several_at_once),
     ("estimates/signals-and-migration", signals_and_migration),
     ("estimates/beside-a-trace", beside_a_trace),
     ("estimates/too-long-a-period", too_long_a_period),
@@ -75,6 +76,23 @@ fn dense_loop() -> Result {
     })?;
     let loads = f64::from(TURNS * DENSE.per_turn.loads);
     within("its loads", profile.weight_in(DENSE), loads, 3.0)
+}
+
+/// Many of these overflow on the way into another's interrupt, and are seen sooner than is usual.
+///
+/// The shortest blocks can be an eighth off, as the manual says.
+fn several_at_once() -> Result {
+    const INSTRUCTIONS: u32 = 100_000_000;
+    let attrs = [vec![cycles()], vec![instructions(); 3]].concat();
+    let truths = [board::cycles_per_instruction()?, 1.0, 1.0, 1.0];
+    let open = |attr: Attr| Ok(open(user_only(attr.period(1))?)?);
+    let events: Vec<Event> = attrs.into_iter().map(open).collect::<Result<_>>()?;
+    events.iter().try_for_each(Event::enable)?;
+    spin(INSTRUCTIONS);
+    each(events.iter().zip(truths), |(event, each)| {
+        let truth = each * f64::from(INSTRUCTIONS);
+        within("a count", event.count()? as f64, truth, 15.0)
+    })
 }
 
 /// Has each sample of `event` interrupt the calling thread with a signal.
