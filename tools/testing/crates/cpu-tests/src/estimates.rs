@@ -34,7 +34,7 @@ fn user_only(attr: Attr) -> Result<Attr> {
 
 /// Some 3% of the instructions are the program's, so it takes many to see those to within 10%.
 fn system_calls() -> Result {
-    const CALLS: u32 = 4_000_000;
+    const CALLS: u32 = 12_000_000;
     let found = count(user_only(instructions().period(10_007))?, || {
         GETPPID.run(CALLS)
     })?;
