@@ -15,7 +15,7 @@ need_other_kernel() {
 	local key
 	need_linux
 	key=$(digest "$compilers" "${compiler[@]}" "$linux_key" "${defconfig-}" "$config")
-	kernel=$(cached "kernel-$1" "$key" "building Linux from $1 (10 min)" build_kernel)
+	kernel=$(cached "kernel-$1" "$key" "building Linux from $1 (10 to 25 min)" build_kernel)
 }
 
 # with_drivers_in_tree FRAGMENT...: changes $kernel as a user of tools/integrate would.
