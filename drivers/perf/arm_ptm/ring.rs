@@ -100,7 +100,7 @@ impl Ring {
     }
 
     /// Stops the ring, has `read` look at it unless that fails, and starts it empty. It must be the
-    /// turn of `source`, whose PTM is stopped. If that was selected, the next one that waits is now.
+    /// turn of `source`, whose PTM is stopped. If that was selected, the next that waits is now.
     #[inline]
     pub(crate) fn empty(
         &self,

@@ -278,7 +278,7 @@ impl Period {
                 if self.overloaded || self.estimates_count {
                     self.begin_block(mean.max(self.least_mean()), u32::MAX);
                 } else if self.disturbed > 0 && period == mean.into() {
-                    // An exact period's sample stands for the half period after it too. It also has
+                    // An exact period's sample stands for the half period after it too. It has
                     // the interrupt's events in it, and a block does not.
                     if self.is_exact() {
                         self.block.rest = mean / 2;
