@@ -324,9 +324,9 @@ impl Period {
         }
 
         let (mut drawn, mut length) = (self.draw(mean) + 1, mean.min(horizon));
-        // Few points fall just after another. That shadow is unfair if it always covers a signal, or
-        // never covers the rest of a neighbour's interrupt. Short blocks, most with no point, have
-        // none. They have more noise, so they are used only where the shadow would matter.
+        // Few points fall just after another. That shadow is unfair if it always covers a signal,
+        // or never covers the rest of a neighbour's interrupt. Short blocks, most with no point,
+        // have none. They have more noise, so they are used only where the shadow would matter.
         let is_disturbed = self.disturbed > 0 && matches!(self.rule, Rule::Fixed(_));
         if (self.signals || (is_disturbed && !self.overloaded)) && mean / 128 < self.own_events {
             length = mean / 32 + 1;
