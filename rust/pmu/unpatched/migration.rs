@@ -114,11 +114,6 @@ impl Move {
             }
             let _guard = Mutex::<()>::from_raw(&raw mut (*all).mutex).lock();
             for event in events_in(context) {
-                // The core counts a cgroup's enabled events, and that count is not ours to mend.
-                #[cfg(CONFIG_CGROUP_PERF)]
-                if !(*event).cgrp.is_null() {
-                    continue;
-                }
                 let is_off = (&raw const (*event).state).read_volatile() == OFF;
                 self.events
                     .push(((*event).id, Shared::new(is_off)), GFP_KERNEL)?;
@@ -173,12 +168,30 @@ unsafe extern "C" fn enable<P: Pmu>(pmu: *mut bindings::pmu) {
     }
 }
 
-/// Gives the callbacks above to the PMU of a device. A CPU's own events never move.
+/// Returns whether a PMU with this `task_ctx_nr` is a device's. A CPU's own events never move.
+fn events_move(task_ctx_nr: c_int) -> bool {
+    task_ctx_nr == bindings::perf_event_task_context_perf_invalid_context
+}
+
+/// Gives the callbacks above to the PMU of a device.
 pub(super) fn install<P: Pmu>(pmu: &mut bindings::pmu) {
-    if pmu.task_ctx_nr == bindings::perf_event_task_context_perf_invalid_context {
+    if events_move(pmu.task_ctx_nr) {
         pmu.pmu_disable = Some(disable::<P>);
         pmu.pmu_enable = Some(enable::<P>);
     }
+}
+
+/// Returns whether `event` would bring a cgroup's event onto the PMU of a device. The core refuses
+/// that too, unless it is the group's leader and a software event. It could not be kept disabled:
+/// the core adds it to the new CPU without a call to the PMU.
+///
+/// # Safety
+///
+/// `event` must be in its `event_init`.
+#[cfg(CONFIG_CGROUP_PERF)]
+pub(super) unsafe fn joins_cgroup(event: *mut bindings::perf_event) -> bool {
+    // SAFETY: The core holds the PMU and the leader, whose cgroup never changes.
+    unsafe { events_move((*(*event).pmu).task_ctx_nr) && !(*(*event).group_leader).cgrp.is_null() }
 }
 
 /// Moves the CPU-wide events of `pmu` between two CPUs.

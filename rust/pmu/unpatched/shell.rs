@@ -224,6 +224,12 @@ impl Shell {
                 let reason = fmt!("the CPU has been offline since the group's leader was opened");
                 return Err(log::refuse(self.device(), ENODEV, reason));
             }
+            #[cfg(CONFIG_CGROUP_PERF)]
+            if migration::joins_cgroup(event) {
+                let reason =
+                    fmt!("a device's events belong to no cgroup: give them their own group");
+                return Err(log::refuse(self.device(), EINVAL, reason));
+            }
             if !bindings::rust_pmu_try_module_get(driver.module) {
                 return Err(ENODEV);
             }

@@ -11,6 +11,7 @@ use std::io::{self, Read};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, RawFd};
 
 // From `<linux/perf_event.h>`, which the `libc` crate does not cover.
+const PID_CGROUP: c_ulong = 1 << 2;
 const FD_CLOEXEC: c_ulong = 1 << 3;
 
 const ENABLE: c_ulong = 0x2400;
@@ -34,6 +35,8 @@ pub enum Target {
     Task(u32),
     /// All that runs on this CPU.
     Cpu(usize),
+    /// The tasks of the cgroup whose directory has this descriptor, while they run on this CPU.
+    CgroupOn(RawFd, usize),
 }
 
 /// An event's value. What its read format leaves out is zero.
@@ -87,7 +90,12 @@ impl Attr {
 
     /// Opens the event as a member of `leader`'s group.
     pub fn open_in(self, leader: &Event) -> io::Result<Event> {
-        self.open_with(leader.target, leader.as_raw_fd())
+        self.open_for(leader.target, leader)
+    }
+
+    /// The same, for another `target` than the leader's.
+    pub fn open_for(self, target: Target, leader: &Event) -> io::Result<Event> {
+        self.open_with(target, leader.as_raw_fd())
     }
 
     fn open_with(mut self, target: Target, group: RawFd) -> io::Result<Event> {
@@ -96,11 +104,16 @@ impl Attr {
             Target::ThisThreadOn(cpu) => (0, cpu as c_int),
             Target::Task(id) => (id as c_int, -1),
             Target::Cpu(cpu) => (-1, cpu as c_int),
+            Target::CgroupOn(directory, cpu) => (directory, cpu as c_int),
+        };
+        let flags = match target {
+            Target::CgroupOn(..) => FD_CLOEXEC | PID_CGROUP,
+            _ => FD_CLOEXEC,
         };
         self.size = size_of::<Self>() as u32;
         let call = libc::SYS_perf_event_open;
         // SAFETY: The kernel touches no more than `size` bytes of `self`.
-        let result = unsafe { libc::syscall(call, &raw mut self, pid, cpu, group, FD_CLOEXEC) };
+        let result = unsafe { libc::syscall(call, &raw mut self, pid, cpu, group, flags) };
         let fd = checked(result)?;
         Ok(Event {
             // SAFETY: The descriptor is new, so nothing else owns it.

@@ -8,7 +8,7 @@ use hisi_tests::model::{Counter, Packet};
 use hisi_tests::{counts, Device};
 use perf_event::system::{online_cpus, pin_to, set_online, unpin};
 use perf_event::{flag, software, Attr, Event, Target};
-use std::{fs, io, thread, time::Duration};
+use std::{fs, io, os::fd::AsRawFd, process::Command, thread, time::Duration};
 
 pub const TESTS: &[tap::Test] = &[
     ("hotplug: the owner is near the device", near),
@@ -19,6 +19,10 @@ pub const TESTS: &[tap::Test] = &[
     ("hotplug: another CPU changes nothing", bystander),
     ("hotplug: an overflow during the move", overflow_in_move),
     ("hotplug: disabled events stay so", stay_disabled),
+    (
+        "hotplug: so does a cgroup's, or it is refused",
+        cgroup_leader,
+    ),
     ("unbind: with events open", unbind),
     // Last and under a name of its own, since it crashes the C driver.
     ("race: opening events during the move", open_in_moves),
@@ -176,6 +180,23 @@ fn stay_disabled() -> tap::Result {
     events[..3].iter().try_for_each(Event::enable)?;
     device.model.inject(&PACKET);
     equal("once enabled", counts(&events)?, vec![1, 1, 1, 1, 1, 4])
+}
+
+/// Only a software event can bring a cgroup into the group of a device's event.
+fn cgroup_leader() -> tap::Result {
+    let FarNode(device) = &FarNode::new()?;
+    let mount = ["-t", "cgroup2", "none", "/sys/fs/cgroup"];
+    Command::new("mount").args(mount).status()?;
+    let (root, owner) = (fs::File::open("/sys/fs/cgroup")?, device.owner()?);
+    let clock = Attr::software(software::CPU_CLOCK).with(flag::DISABLED);
+    let leader = clock.open(Target::CgroupOn(root.as_raw_fd(), owner))?;
+    let event = match device.attr(PAIR[1])?.open_for(Target::Cpu(owner), &leader) {
+        Ok(event) => event,
+        Err(error) => return equal("errno", error.raw_os_error(), Some(libc::EINVAL)),
+    };
+    set_online(owner, false)?;
+    device.model.inject(&PACKET);
+    equal_but_for_c(device, "count", event.count()?, 0, 1)
 }
 
 /// The counter wraps just as the events start on their new CPU.
