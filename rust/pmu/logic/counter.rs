@@ -6,14 +6,8 @@
 //! away. That part of the period is then *loaded*: the hardware counts it down, and the [`Period`]
 //! holds only the rest. So reading the count need not touch the period.
 
-use super::{
-    period::Period,
-    units::{Clocks, Value},
-};
-
-/// The furthest from overflow that a counter is set. The other half of its range is room for a
-/// late interrupt.
-const MAX_SPAN: u32 = 1 << 31;
+use super::period::{Period, MAX_SPAN};
+use super::units::{Clocks, Value};
 
 /// More events than the way out of an interrupt has.
 const NEAR: i32 = 4096;
@@ -42,7 +36,7 @@ fn rewind(register: &impl Register, events: u32) -> (Value, Value) {
 }
 
 /// One event's view of a counter.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 // The fields that `read` needs come first, within reach of one short load on 32-bit ARM.
 #[repr(C)]
 pub(crate) struct Counter {
@@ -52,7 +46,7 @@ pub(crate) struct Counter {
     /// Between [`overflow`](Self::overflow) and [`reload`](Self::reload), how far the counter was
     /// past its overflow at the former.
     late: Option<i32>,
-    /// Whether it also overflows shortly before each sample, as [`Period::notice`] says.
+    /// Whether it also overflows shortly before each sample, so that a trace can be started.
     pub(crate) gives_notice: bool,
     /// An event that only counts has none.
     pub(crate) period: Option<Period>,
@@ -61,23 +55,14 @@ pub(crate) struct Counter {
 impl Counter {
     /// Returns a stopped counter.
     pub(crate) fn new(period: Option<Period>) -> Self {
-        Self {
-            running: false,
-            prev_count: Value(0),
-            late: None,
-            gives_notice: false,
-            period,
-        }
+        let stopped = Self::default();
+        Self { period, ..stopped }
     }
 
     /// Returns whether the counter runs, and its next overflow is the end of a period.
     #[inline]
     pub(crate) fn is_in_last_span(&self) -> bool {
-        self.running
-            && self
-                .period
-                .as_ref()
-                .is_some_and(|period| period.left() == 1)
+        self.running && matches!(&self.period, Some(period) if period.left() == 1)
     }
 
     /// Returns whether the event has started, and not stopped since.
@@ -130,38 +115,32 @@ impl Counter {
     }
 
     /// Begins to handle an overflow, with the counter's `value` if it has been read. Returns the
-    /// events to count, and the weight of the sample to take now, or zero.
-    ///
-    /// The caller takes the sample, and then [reloads](Self::reload).
+    /// events to count, and the weight of the sample to take before the reload, or zero.
     #[inline]
     pub(crate) fn overflow(&mut self, value: Option<Value>) -> (u64, u64) {
         let at_least = Value(self.prev_count.past_overflow().max(0) as u64);
         let events = self.read(value.unwrap_or(at_least));
         let late = *self.late.insert(self.prev_count.past_overflow());
-        (
-            events,
-            self.period
-                .as_mut()
-                .map_or(0, |period| period.take_sample(late)),
-        )
+        let weight = self.period.as_mut().map(|period| period.take_sample(late));
+        (events, weight.unwrap_or(0))
     }
 
     /// Sets the counter for its next overflow, unless the sample has stopped the event. Returns the
     /// events to count.
     #[inline(always)]
-    pub(crate) fn reload(&mut self, register: &impl Register, delivered: bool) -> u64 {
+    pub(crate) fn reload(&mut self, register: &impl Register, sampled: bool) -> u64 {
         let Some(late) = self.late.take() else {
             return 0;
         };
         let period = self.period.as_mut().filter(|_| !self.gives_notice);
-        let (before, after) = match period.and_then(|period| period.repeat(MAX_SPAN)) {
+        let (before, after) = match period.and_then(Period::repeat) {
             Some(events) => rewind(register, events),
-            None => self.load_anew(register, late, delivered),
+            None => self.set_anew(register, late, sampled),
         };
         let mut events = self.read(before);
         self.prev_count = after;
         if let Some(period) = &mut self.period {
-            period.interrupted(before.minus(late as u32).0 as u32, delivered);
+            period.interrupted(before.minus(late as u32).0 as u32, sampled);
         }
         if after.past_overflow() >= 0 {
             events += self.skip_periods(register);
@@ -171,14 +150,9 @@ impl Counter {
 
     /// Chooses the next overflow and sets the counter. Returns its values before and after.
     #[inline(never)]
-    fn load_anew(
-        &mut self,
-        register: &impl Register,
-        late: i32,
-        delivered: bool,
-    ) -> (Value, Value) {
+    fn set_anew(&mut self, register: &impl Register, late: i32, sampled: bool) -> (Value, Value) {
         if let Some(period) = &mut self.period {
-            period.overflowed(late, delivered, || register.clocks());
+            period.overflowed(late, sampled, || register.clocks());
         }
         let span = self.load();
         // The interrupt's own events count toward an exact period, as the user expects. They are
@@ -210,9 +184,10 @@ impl Counter {
             return MAX_SPAN;
         };
         period.next();
-        // Without notice, a span that is cut leaves 2^30 events or more for a late interrupt.
+        // A notice of a quarter of a period outlasts another event's sample, and leaves the rest of
+        // the trace to other CPUs. Otherwise a span that is cut leaves 2^30 for a late interrupt.
         let margin = match self.gives_notice {
-            true => period.notice(),
+            true => (period.mean() / 4).clamp(2048, 1 << 16) as u32,
             false => MAX_SPAN / 2,
         };
         let span = match period.left() > i64::from(2 * margin) {

@@ -2,7 +2,7 @@
 
 //! Predicts when a counter will overflow, for a timer to stand in for its interrupt.
 
-use super::units::{Nanos, Timestamp, Value};
+use super::units::{scale, Nanos, Timestamp, Value};
 
 /// The shortest wait. A timer interrupt alone takes a good part of this.
 pub(crate) const MIN_WAIT: Nanos = Nanos(10_000);
@@ -33,15 +33,10 @@ impl Forecast {
     pub(crate) fn wait(&mut self, value: Value, now: Timestamp) -> Nanos {
         self.waiting_since = Some((now, value));
         let left = value.past_overflow().min(0).unsigned_abs();
-        let wait = match self.events.checked_ilog2() {
-            None => u64::from(self.ns) * 2,
-            Some(magnitude) => {
-                // Keeps the division in 32 bits.
-                let shift = magnitude.saturating_sub(14);
-                let times_256 = (left >> shift).saturating_mul(256) / (self.events >> shift).max(1);
-                (u64::from(self.ns) * u64::from(times_256)) >> 8
-            }
+        let wait = match self.events {
+            0 => self.ns.saturating_mul(2),
+            events => scale(left.into(), self.ns, events),
         };
-        Nanos((wait + wait / 32).clamp(MIN_WAIT.0.into(), MAX_WAIT.0.into()) as u32)
+        Nanos(wait.saturating_add(wait / 32)).clamp(MIN_WAIT, MAX_WAIT)
     }
 }

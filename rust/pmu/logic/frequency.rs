@@ -6,7 +6,7 @@
 //! least noise when all samples have the same weight, so the mean follows the rate of the last few
 //! dozen milliseconds, and not each burst.
 
-use super::units::Clocks;
+use super::units::{scale, Clocks};
 
 /// A millisecond. Times are in steps of 16 ns here, which keeps a minute in 32 bits.
 const MILLISECOND: i32 = 62_500;
@@ -36,15 +36,6 @@ pub(crate) struct Frequency {
     last: Clocks,
     /// What [`mean`](Self::mean) has worked out since the last observation, or zero.
     mean: u32,
-}
-
-/// Returns `value * times / over`, without the 64-bit division that 32-bit kernels lack.
-#[inline]
-fn scale(value: u64, times: u32, over: u32) -> u32 {
-    let shift = 16u32.saturating_sub(over.leading_zeros());
-    let inverse = u32::MAX / (over >> shift).max(1);
-    let scaled = (value.saturating_mul(times.into()) >> shift).saturating_mul(inverse.into());
-    (scaled.saturating_add(1 << 31) >> 32) as u32
 }
 
 #[inline]

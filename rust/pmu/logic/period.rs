@@ -14,6 +14,9 @@ use core::mem::take;
 /// Periods are cut to this, which no counter reaches, so that sums of them cannot overflow.
 const MAX_PERIOD: u64 = 1 << 60;
 
+/// The furthest from overflow that a counter is set. The rest is room for a late interrupt.
+pub(crate) const MAX_SPAN: u32 = 1 << 31;
+
 /// The longest mean period that overload leads to, and that a count can be estimated from.
 pub(crate) const MAX_MEAN: u32 = 1 << 30;
 
@@ -133,13 +136,6 @@ impl Period {
         self.weight.max(self.block.mean.into())
     }
 
-    /// Returns how many events before a sample a trace must begin, to have its last branches. A
-    /// quarter of a period outlasts another event's sample, and leaves the rest to other CPUs.
-    #[inline]
-    pub(crate) fn notice(&self) -> u32 {
-        (self.mean() / 4).clamp(2048, 1 << 16) as u32
-    }
-
     /// Returns whether a whole further period has gone by since the overflow was due.
     #[inline]
     pub(crate) fn is_long_overdue(&self) -> bool {
@@ -178,18 +174,12 @@ impl Period {
         }
     }
 
-    /// Takes note of an overflow that is seen `late` events after it, and has `delivered` a sample
-    /// or not.
+    /// Takes note of an overflow that is seen `late` events after it, and was `sampled` or not.
     #[inline]
-    pub(crate) fn overflowed(
-        &mut self,
-        late: i32,
-        delivered: bool,
-        clocks: impl FnOnce() -> Clocks,
-    ) {
+    pub(crate) fn overflowed(&mut self, late: i32, sampled: bool, clocks: impl FnOnce() -> Clocks) {
         self.advance(late.into());
         if let Rule::Frequency(frequency) = &mut self.rule {
-            if delivered {
+            if sampled {
                 frequency.sampled();
             }
             if frequency.is_news(self.unobserved) {
@@ -198,10 +188,10 @@ impl Period {
         }
     }
 
-    /// Takes note of the events that an interrupt has added, and whether it `delivered` a sample.
+    /// Takes note of the events that an interrupt has added, and whether it has `sampled`.
     #[inline]
-    pub(crate) fn interrupted(&mut self, events: u32, delivered: bool) {
-        if delivered {
+    pub(crate) fn interrupted(&mut self, events: u32, sampled: bool) {
+        if sampled {
             // The figure rises step by step, so that one late interrupt changes little.
             let limit = (self.own_events + self.own_events / 2 + 128).min(MAX_MEAN / 16);
             self.own_events = events.min(limit);
@@ -251,15 +241,15 @@ impl Period {
         }
     }
 
-    /// Begins an exact period after another, if there is nothing to decide, and returns it. It is
-    /// at most `most`, and the caller counts all of it down.
+    /// Begins an exact period after another, if there is nothing to decide, and returns it. The
+    /// caller counts all of it down.
     #[inline(always)]
-    pub(crate) fn repeat(&mut self, most: u32) -> Option<u32> {
+    pub(crate) fn repeat(&mut self) -> Option<u32> {
         let Rule::Fixed(period) = self.rule else {
             return None;
         };
         let is_plain = self.left == 0 && self.is_exact() && self.disturbed == 0;
-        (is_plain && (self.least_period().into()..=most.into()).contains(&period)).then(|| {
+        (is_plain && (self.least_period().into()..=MAX_SPAN.into()).contains(&period)).then(|| {
             self.weight = period;
             period as u32
         })

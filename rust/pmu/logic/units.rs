@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Times and counter values, as types.
+//! Times and counter values as types, and the arithmetic that converts between them.
 
 /// A length of time in nanoseconds. The kernel's `Delta` has 64 bits, which cost on 32-bit ARM.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -73,4 +73,13 @@ impl Value {
     pub(crate) const fn past_overflow(self) -> i32 {
         self.0 as i32
     }
+}
+
+/// Returns `value * times / over`, without the 64-bit division that 32-bit kernels lack.
+#[inline]
+pub(crate) fn scale(value: u64, times: u32, over: u32) -> u32 {
+    let shift = 16u32.saturating_sub(over.leading_zeros());
+    let inverse = u32::MAX / (over >> shift).max(1);
+    let scaled = (value.saturating_mul(times.into()) >> shift).saturating_mul(inverse.into());
+    (scaled.saturating_add(1 << 31) >> 32) as u32
 }
