@@ -3,7 +3,7 @@
 //! The counters. Slots are numbered as the bits of the enable and overflow registers are.
 
 use crate::{
-    cores::{Processor, CPU_CYCLES, CYCLE_SLOT},
+    cores::{Processor, CPU_CYCLES, CYCLE_SLOT, PC_WRITE_RETIRED},
     cp15::{self, *},
     decode,
 };
@@ -210,6 +210,10 @@ impl CpuHardware for Counters {
 
     fn is_filtered(&self, request: &Request<u32>) -> bool {
         self.gate == Gate::UserOnly && !request.slots.contains(CYCLE_SLOT)
+    }
+
+    fn counts_taken_branches(&self, config: u32) -> bool {
+        config as u8 == PC_WRITE_RETIRED
     }
 
     fn user_counters(&self) -> Option<UserCounters<u32>> {

@@ -4,13 +4,13 @@
 #include "shims.h"
 
 void rust_pmu_output_sample(struct perf_event *event, struct pt_regs *regs, u64 period,
-			    struct perf_branch_stack *branches)
+			    struct rust_pmu_branches *branches)
 {
 	struct perf_sample_data data __uninitialized;
 
 	rust_pmu_sample_data_init(&data, period);
 	if (branches)
-		perf_sample_save_brstack(&data, event, branches, NULL);
+		rust_pmu_sample_save_branches(&data, event, branches);
 	rust_pmu_skip_period_adjustment(event);
 	/* The limit on the rate is for the frequency. A burst of events must not be throttled. */
 	if (event->attr.freq)

@@ -37,6 +37,12 @@ static const int RUST_PMU_EV_CAP_SOFTWARE = PERF_EV_CAP_SOFTWARE;
 static const u32 RUST_PMU_DL_FLAGS_POWERED_SUPPLIER =
 	DL_FLAG_AUTOREMOVE_CONSUMER | DL_FLAG_PM_RUNTIME | DL_FLAG_RPM_ACTIVE;
 
+/* A sample's branches. Unless ip is 0, they end there, and not where the interrupt came. */
+struct rust_pmu_branches {
+	u64 ip;
+	struct perf_branch_stack stack;
+};
+
 void __percpu *rust_pmu_alloc_percpu(size_t size, size_t align);
 void *rust_pmu_this_cpu_ptr(void __percpu *ptr);
 void *rust_pmu_per_cpu_ptr(void __percpu *ptr, unsigned int cpu);
@@ -52,7 +58,7 @@ struct pt_regs *rust_pmu_irq_regs(void);
 struct pt_regs *rust_pmu_user_regs(void);
 bool rust_pmu_user_mode(struct pt_regs *regs);
 void rust_pmu_output_sample(struct perf_event *event, struct pt_regs *regs, u64 period,
-			    struct perf_branch_stack *branches);
+			    struct rust_pmu_branches *branches);
 void rust_pmu_sample_took(u64 ns);
 
 /*
@@ -64,6 +70,17 @@ static inline void rust_pmu_sample_data_init(struct perf_sample_data *data, u64 
 {
 	perf_sample_data_init(data, 0, period);
 	data->addr = 0;
+}
+
+static inline void rust_pmu_sample_save_branches(struct perf_sample_data *data,
+						 struct perf_event *event,
+						 struct rust_pmu_branches *branches)
+{
+	perf_sample_save_brstack(data, event, &branches->stack, NULL);
+	if (branches->ip) {
+		data->ip = branches->ip;
+		data->sample_flags |= PERF_SAMPLE_IP;
+	}
 }
 
 /*

@@ -13,18 +13,18 @@
 #include "../shims/shims.h"
 
 static __always_inline void record(struct perf_event *event, struct pt_regs *regs, u64 period,
-				   struct perf_branch_stack *branches)
+				   struct rust_pmu_branches *branches)
 {
 	struct perf_sample_data data __uninitialized;
 
 	rust_pmu_sample_data_init(&data, period);
 	if (branches)
-		perf_sample_save_brstack(&data, event, branches, NULL);
+		rust_pmu_sample_save_branches(&data, event, branches);
 	READ_ONCE(event->overflow_handler)(event, &data, regs);
 }
 
 static noinline void record_and_signal(struct perf_event *event, struct pt_regs *regs, u64 period,
-				       struct perf_branch_stack *branches)
+				       struct rust_pmu_branches *branches)
 {
 	bool is_last = atomic_dec_if_positive(&event->event_limit) == 0;
 
@@ -82,7 +82,7 @@ static void pass_to_core(struct perf_event *event, struct pt_regs *regs, u64 per
 #endif
 
 void rust_pmu_output_sample(struct perf_event *event, struct pt_regs *regs, u64 period,
-			    struct perf_branch_stack *branches)
+			    struct rust_pmu_branches *branches)
 {
 	if (unlikely(READ_ONCE(event->prog) || event->attr.sigtrap || event->attr.aux_action))
 		pass_to_core(event, regs, period);

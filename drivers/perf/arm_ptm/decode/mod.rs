@@ -111,7 +111,7 @@ impl Budget {
     const RUN: u32 = 45;
     const BRANCH: u32 = 80;
     const WALK: u32 = 80;
-    pub(crate) const READ: u32 = 130;
+    pub(crate) const READ: u32 = 165;
     const WORD: u32 = 6;
     const SCAN: u32 = 70;
     const ARM_BYTE: u32 = 2;

@@ -12,7 +12,9 @@ mod generic;
 mod kind;
 mod processor;
 
-pub(crate) use architected::{BR_IMMED_RETIRED, BR_PRED, CPU_CYCLES, CYCLE_COUNTER, INST_RETIRED};
+pub(crate) use architected::{
+    BR_IMMED_RETIRED, BR_PRED, CPU_CYCLES, CYCLE_COUNTER, INST_RETIRED, PC_WRITE_RETIRED,
+};
 pub(crate) use cortex_a15::CORTEX_A15;
 pub(crate) use cortex_a17::{CORTEX_A12, CORTEX_A17};
 pub(crate) use cortex_a5_a7::{CORTEX_A5, CORTEX_A7};

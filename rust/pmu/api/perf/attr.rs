@@ -75,6 +75,8 @@ pub struct Attr {
     pub inherit: bool,
     /// Whether samples must hold a branch stack.
     pub branch_stack: bool,
+    /// Whether a sample should show the code that has caused it, and not what ran a little later.
+    pub precise: bool,
     /// Whether a sample must raise a signal, or pause or resume a trace.
     pub side_effects: bool,
 }
@@ -115,6 +117,7 @@ impl Attr {
             },
             inherit: attr.inherit() != 0,
             branch_stack: attr.sample_type & u64::from(branch_stack) != 0,
+            precise: attr.precise_ip() != 0,
             side_effects: attr.sigtrap() != 0 || aux_action != 0,
         })
     }

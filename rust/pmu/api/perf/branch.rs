@@ -166,6 +166,9 @@ pub(crate) struct Branches {
     pub(super) filter: Filter,
     /// Whether the source has been told that a sample is near.
     is_near: Shared<bool>,
+    /// How many branches were taken between the current sample's overflow and its interrupt, if
+    /// that is known. The sample is moved back to before them.
+    pub(crate) skid: Shared<u32>,
 }
 
 impl Branches {
@@ -216,6 +219,7 @@ impl Branches {
             link,
             filter,
             is_near: Shared::new(false),
+            skid: Shared::new(0),
         }))
     }
 

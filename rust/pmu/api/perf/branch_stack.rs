@@ -133,9 +133,18 @@ impl Filter {
     /// the kernel gets none of its addresses.
     #[inline(always)]
     pub fn admits(&self, branch: &Branch) -> bool {
-        let has = |address| self.first <= address && address <= self.last;
         let filters = || branch.kind.facts().0 | if branch.conditional { COND } else { 0 };
-        has(branch.from) && has(branch.to) && (self.kinds & ANY != 0 || self.kinds & filters() != 0)
+        self.spans(branch) && (self.kinds & ANY != 0 || self.kinds & filters() != 0)
+    }
+
+    #[inline(always)]
+    fn spans(&self, branch: &Branch) -> bool {
+        let has = |address| self.first <= address && address <= self.last;
+        has(branch.from) && has(branch.to)
+    }
+
+    pub(super) fn is_user_only(self) -> bool {
+        self.last < super::trace::user_address_limit()
     }
 }
 
@@ -155,39 +164,52 @@ impl BitOr for Filter {
 /// A `struct perf_branch_stack` with room for its entries, which a driver fills.
 #[repr(C)]
 pub struct Stack {
-    header: bindings::perf_branch_stack,
+    header: bindings::rust_pmu_branches,
     entries: [bindings::perf_branch_entry; DEPTH],
     filter: Filter,
+    /// How many of the next branches are later than the sample.
+    skid: u32,
 }
 
 impl Stack {
+    /// Returns an empty stack, for a sample that was due `skid` branches before its interrupt.
     #[inline]
-    pub(super) fn new(filter: Filter) -> Self {
+    pub(super) fn new(filter: Filter, skid: u32) -> Self {
         // SAFETY: All zeroes are valid for these integers, and make an empty stack.
         let empty: Self = unsafe { core::mem::zeroed() };
-        Self { filter, ..empty }
+        Self {
+            filter,
+            skid,
+            ..empty
+        }
     }
 
     #[inline]
-    pub(super) fn as_raw(&mut self) -> *mut bindings::perf_branch_stack {
+    pub(super) fn as_raw(&mut self) -> *mut bindings::rust_pmu_branches {
         core::ptr::from_mut(self).cast()
     }
 
     /// Returns whether it can take more branches.
     #[inline]
     pub fn has_room(&self) -> bool {
-        (self.header.nr as usize) < DEPTH
+        (self.header.stack.nr as usize) < DEPTH
     }
 
     /// Adds a branch that is older than those before, if the event wants it and there is room.
     /// Returns whether it has.
     #[inline(always)]
     pub fn push(&mut self, branch: &Branch) -> bool {
-        let number = self.header.nr as usize;
+        if self.skid != 0 {
+            if self.filter.spans(branch) {
+                (self.skid, self.header.ip) = (self.skid - 1, branch.from as u64);
+            }
+            return false;
+        }
+        let number = self.header.stack.nr as usize;
         if number >= DEPTH || !self.filter.admits(branch) {
             return false;
         }
-        self.header.nr = number as u64 + 1;
+        self.header.stack.nr = number as u64 + 1;
         let entry = &mut self.entries[number];
         (entry.from, entry.to) = (branch.from as u64, branch.to as u64);
         let (_, plain, conditional) = branch.kind.facts();

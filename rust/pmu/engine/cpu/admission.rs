@@ -40,6 +40,8 @@ pub(super) struct Config<C> {
     pub(super) request: Request<C>,
     pub(super) filter: Filter,
     pub(super) branches: Option<Branches>,
+    /// Whether the counter tells by how many of those branches an interrupt has come late.
+    pub(super) is_precise: bool,
     pub(super) counts_kernel: bool,
     pub(super) per_task: bool,
     /// Whether the event's task wants to read the counter itself.
@@ -147,10 +149,12 @@ pub(super) fn admit<H: CpuHardware>(
     if user_reads {
         event.offer_user_reads();
     }
+    let is_precise = attr.precise && this.hardware.counts_taken_branches(request.config);
     Ok(Config {
         request,
         filter,
         branches,
+        is_precise,
         counts_kernel: attr.modes.kernel,
         per_task: event.is_per_task(),
         user_reads,

@@ -43,6 +43,11 @@ pub trait CpuHardware: Hardware {
         false
     }
 
+    /// Returns whether `config` counts the branches that are taken, as a branch stack lists them.
+    fn counts_taken_branches(&self, _config: Self::SlotConfig) -> bool {
+        false
+    }
+
     /// Returns the counters, if the hardware can let user mode read them.
     fn user_counters(&self) -> Option<UserCounters<Self::SlotConfig>> {
         None

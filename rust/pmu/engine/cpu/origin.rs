@@ -6,7 +6,7 @@
 //! had interrupted. That code has not run in between, and so its registers have not changed.
 
 use crate::{
-    api::{packed, sample::Regs, IrqsOff, Packed, Shared},
+    api::{branch::DEPTH, packed, sample::Regs, IrqsOff, Packed, Shared},
     engine::common::now,
     logic::{
         latency::Latency,
@@ -24,19 +24,41 @@ packed!(Origin, |origin| origin as u32, |bits| match bits {
 packed!(Latency, |latency| latency.0, |bits| Latency(bits));
 
 /// The [`Latency`] of an event and of all its copies. A short task could not learn its own.
-pub(super) struct SharedLatency(Shared<Latency>);
+pub(super) struct SharedLatency {
+    usual: Shared<Latency>,
+    /// The fewest taken branches that a precise event has been past its overflow, in 64ths. This
+    /// creeps up, since an overflow in another interrupt can be seen sooner than any in a program.
+    least: Shared<u32>,
+}
 
 impl SharedLatency {
     pub(super) fn new() -> Self {
-        Self(Shared::new(Latency::UNKNOWN))
+        Self {
+            usual: Shared::new(Latency::UNKNOWN),
+            least: Shared::new(u32::MAX),
+        }
     }
 
     /// See [`Latency::was_held_up`]. If two CPUs call at once, only one's lesson is kept.
     pub(super) fn was_held_up(&self, late: u32, after_system_call: bool) -> bool {
-        let mut latency = self.0.get();
+        let mut latency = self.usual.get();
         let was_held_up = latency.was_held_up(late, after_system_call);
-        self.0.set(latency);
+        self.usual.set(latency);
         was_held_up
+    }
+
+    /// Returns how many of the `late` branches since an overflow the program has taken. The others
+    /// have led into the handler. More than a stack has means that interrupts were off.
+    pub(super) fn skid(&self, late: u32) -> u32 {
+        let least = self.least.get().saturating_add(1);
+        let least = least.min(late.saturating_mul(64));
+        self.least.set(least);
+        let skid = late - least / 64;
+        if skid <= DEPTH as u32 {
+            skid
+        } else {
+            0
+        }
     }
 }
 

@@ -128,6 +128,10 @@ fn begin<'a, H: CpuHardware>(
         return None;
     }
 
+    if let (Some(branches), true) = (&config.branches, config.is_precise) {
+        branches.skid.set(config.latency.skid(late));
+    }
+
     // The tick does not restart an event with a fixed period, and so leaves no note of itself.
     if is_unfiltered && state.is_slowed() && cause == Cause::Interrupt && regs.are_user() {
         let late = CpuEngine::value(event).past_overflow().max(0) as u32;

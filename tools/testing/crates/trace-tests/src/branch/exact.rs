@@ -38,6 +38,10 @@ pub const TESTS: &[Test] = &[
         "with-entry-hook: samples closer than a stack is deep",
         close_samples,
     ),
+    (
+        "with-entry-hook: a precise sample is at its branch",
+        precise,
+    ),
     ("branch/exact: a rare event", rare_event),
     ("branch/exact: any_call", || filtered(branch::ANY_CALL)),
     ("branch/exact: any_ret", || filtered(branch::ANY_RETURN)),
@@ -110,6 +114,22 @@ impl Truth {
 
     pub fn run(&self) {
         Walk::new().run(self.turns.len() as u32, self.padding);
+    }
+
+    /// Returns how many branches the walk had taken at the address of `sample`, by its stack. That
+    /// is in the turn of its registers, or a little earlier.
+    fn place(&self, sample: &Sample) -> Option<usize> {
+        let turn = self
+            .turns
+            .len()
+            .checked_sub(*sample.regs_user.first()? as usize)?;
+        let near = *self.turns.get(turn.checked_sub(4)?)?..*self.turns.get(turn + 1)?;
+        let stack = || sample.branches.iter().map(unconditional);
+        near.rev().find(|&taken| {
+            let before = self.history[..taken].iter().rev().take(DEPTH);
+            before.map(unconditional).eq(stack())
+                && (self.history[taken - 1].to..=self.history[taken].from).contains(&sample.ip)
+        })
     }
 
     /// Checks the samples that are well within the walk, and returns the length of each one's stack.
@@ -205,6 +225,33 @@ fn close_samples() -> Result {
     }
     println!("# {close} samples came within two turns of the one before");
     check_full(lengths, FULL_IN_USER)
+}
+
+/// Nothing but the walk takes branches between two of its samples, so they are a period apart in
+/// its history, however many it takes before each interrupt comes.
+fn precise() -> Result {
+    const TAKEN: usize = 5003;
+    let truth = Truth::new(60_000, 40);
+    let attr = Attr::raw(TAKEN_BRANCHES).period(TAKEN as u64);
+    let modes = flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV;
+    let attr = with_branches(attr.with(modes | flag::PRECISE_IP_1), USER_BRANCHES);
+    let samples = samples_of(attr, Target::ThisThread, || truth.run())?;
+    let places = Vec::from_iter(samples.iter().map(|sample| truth.place(sample)));
+    let steps = places
+        .windows(2)
+        .filter_map(|pair| Some(pair[1]? - pair[0]?));
+    let mut steps = Vec::from_iter(steps);
+    steps.sort_unstable();
+    check(steps.len() >= 40, "there are too few full stacks")?;
+    // The entry code adds a few branches of its own, and more if a tick comes.
+    let usual = steps[steps.len() / 2];
+    let even = steps.iter().filter(|&&step| step == usual).count();
+    println!("# {even} of {} are {usual} branches apart", steps.len());
+    check(
+        (TAKEN - 8..=TAKEN).contains(&usual),
+        "that is not the period",
+    )?;
+    check(4 * even >= 3 * steps.len(), "they are not evenly spaced")
 }
 
 /// Only some legs store, and there are none for a long time before.
