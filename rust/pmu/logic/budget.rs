@@ -18,18 +18,23 @@ const MAX_DEBT: u32 = SHARE * Nanos::from_millis(2).0;
 const MAX_COST: u32 = Nanos::from_millis(1).0;
 
 /// The step of the coarsest clock source, which runs at 32,768 Hz.
-const CLOCK_STEP: u32 = 30_518;
+const CLOCK_STEP: u32 = 30_517;
 
-/// How many readings of the clock are timed together. A coarse clock would make one too erratic.
+/// How many readings of the clock are timed together. One alone would be too erratic.
 pub(crate) const READINGS: u32 = 4;
 
 /// Returns the whole time of an overflow that has taken `handler`, and so many `interrupts`.
 ///
 /// A handler cannot time the way into and out of its interrupt. That is taken to be as long as 15
-/// readings of the clock, which errs a little high. So the limit follows the CPU's speed.
+/// readings of the clock, which errs a little high. So the limit follows the CPU's speed. A clock
+/// that is too coarse to time its own readings leaves only the handler to go by.
 pub(crate) fn whole_cost(handler: Nanos, readings: Nanos, interrupts: u32) -> Nanos {
-    let way = readings.0.min(CLOCK_STEP) * 15 / READINGS;
-    Nanos(handler.0.min(MAX_COST) + way * interrupts)
+    let handler = handler.0.min(MAX_COST);
+    let way = match readings.0 {
+        1..CLOCK_STEP => readings.0 * 15 / READINGS,
+        _ => handler,
+    };
+    Nanos((handler + way * interrupts).min(2 * MAX_COST))
 }
 
 /// What one event's overflows cost.
@@ -75,7 +80,7 @@ impl Window {
         sharers: u32,
         overloaded: bool,
     ) -> bool {
-        account.timed = (account.timed + 1).clamp(4, 64);
+        account.timed = (account.timed + 1).clamp(7, 64);
         let sum = account.cost.0 * (account.timed - 1) + cost.0;
         account.cost.0 = sum / account.timed;
         self.charge(account);
