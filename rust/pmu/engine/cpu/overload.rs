@@ -80,9 +80,9 @@ fn end_window<H: CpuHardware>(
             Cause::Call => sharers + 1,
             Cause::Timer => TIMER_INTERRUPTS,
         };
-        let mut cost = whole_cost(end.since(start), now.since(end), interrupts);
-        // Lockdep makes the way into an interrupt far longer.
-        cost.0 <<= u32::from(cfg!(CONFIG_PROVE_LOCKING));
+        let cost = whole_cost(end.since(start), now.since(end), interrupts);
+        // Lockdep makes the way into an interrupt far longer, so overflows get half of their share.
+        let sharers = sharers << u32::from(cfg!(CONFIG_PROVE_LOCKING));
         let overloaded = state.is_overloaded();
         if window.end(&mut state.account, (cost, now), sharers, overloaded) {
             slow_down(cpu, event, state);
