@@ -6,7 +6,7 @@
 //! away. That part of the period is then *loaded*: the hardware counts it down, and the [`Period`]
 //! holds only the rest. So reading the count need not touch the period.
 
-use super::period::{Period, MAX_SPAN};
+use super::period::{Period, MAX_SPAN, SKID};
 use super::units::{Clocks, Value};
 
 /// More events than the way out of an interrupt has.
@@ -117,9 +117,18 @@ impl Counter {
     /// Begins to handle an overflow, with the counter's `value` if it has been read. Returns the
     /// events to count, and the weight of the sample to take before the reload, or zero.
     #[inline]
-    pub(crate) fn overflow(&mut self, value: Option<Value>) -> (u64, u64) {
-        let at_least = Value(self.prev_count.past_overflow().max(0) as u64);
-        let events = self.read(value.unwrap_or(at_least));
+    pub(crate) fn overflow(
+        &mut self,
+        register: &impl Register,
+        value: Option<Value>,
+    ) -> (u64, u64) {
+        // A block leaves out the interrupt's events, but the program's skid belongs in it.
+        let skid = || match &self.period {
+            Some(period) if !period.is_exact() => register.read().past_overflow().min(SKID),
+            _ => 0,
+        };
+        let at_least = || Value(skid().max(self.prev_count.past_overflow()).max(0) as u64);
+        let events = self.read(value.unwrap_or_else(at_least));
         let late = *self.late.insert(self.prev_count.past_overflow());
         let weight = self.period.as_mut().map(|period| period.take_sample(late));
         (events, weight.unwrap_or(0))

@@ -127,7 +127,13 @@ impl Frequency {
         if self.mean == 0 {
             let correction = (self.lag / 8).clamp(-self.spacing / 4, self.spacing / 2);
             let spacing = (self.spacing - correction) as u32;
-            self.mean = scale(self.events.saturating_add(1), spacing, self.time as u32);
+            // Until a coarse clock has stepped, the rate would seem endless.
+            let time = if self.time == 0 {
+                spacing / 8
+            } else {
+                self.time as u32
+            };
+            self.mean = scale(self.events.saturating_add(1), spacing, time);
         }
         self.mean
     }

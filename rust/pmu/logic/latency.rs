@@ -9,7 +9,7 @@
 const SKID: u32 = 32;
 
 /// How many events one event's counter usually is past its overflow when the handler reads it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Latency(pub(crate) u32);
 
 impl Latency {

@@ -17,6 +17,9 @@ const MAX_PERIOD: u64 = 1 << 60;
 /// The furthest from overflow that a counter is set. The rest is room for a late interrupt.
 pub(crate) const MAX_SPAN: u32 = 1 << 31;
 
+/// How many events a program can add between an overflow and its interrupt.
+pub(crate) const SKID: i32 = 64;
+
 /// The longest mean period that overload leads to, and that a count can be estimated from.
 pub(crate) const MAX_MEAN: u32 = 1 << 30;
 
@@ -70,6 +73,8 @@ pub(crate) struct Period {
     earlier_mean: u32,
     /// The events that an interrupt with a sample adds.
     own_events: u32,
+    /// The events before those, which the program may have added while the interrupt was coming.
+    skid: u32,
     /// The least mean that overload allows.
     floor: u32,
     overloaded: bool,
@@ -93,6 +98,7 @@ impl Period {
             block: Block::default(),
             earlier_mean: 0,
             own_events: 0,
+            skid: 0,
             floor: 0,
             overloaded: false,
             disturbed: 0,
@@ -178,6 +184,7 @@ impl Period {
     #[inline]
     pub(crate) fn overflowed(&mut self, late: i32, sampled: bool, clocks: impl FnOnce() -> Clocks) {
         self.advance(late.into());
+        self.skid = late.clamp(0, SKID) as u32;
         if let Rule::Frequency(frequency) = &mut self.rule {
             if sampled {
                 frequency.sampled();
@@ -199,6 +206,11 @@ impl Period {
         if !self.is_exact() {
             self.unobserved = self.unobserved.wrapping_add(events.into());
         }
+    }
+
+    /// Leaves so many of the counter's events out of the current block.
+    pub(crate) fn leave_out(&mut self, events: u32) {
+        self.block.rest = self.block.rest.saturating_add(events);
     }
 
     /// Halves the rate of samples. A frequency is seldom far too high, and loses only a fifth at
@@ -294,12 +306,14 @@ impl Period {
     /// Below this, an exact period would be mostly the interrupt's own events, or cost too much.
     #[inline]
     fn least_period(&self) -> u32 {
-        self.floor.max((self.own_events << 1) | 1)
+        self.floor.max(((self.own_events + self.skid) << 1) | 1)
     }
 
     #[inline]
     fn least_mean(&self) -> u32 {
-        self.floor.max(OWN_EVENTS_FACTOR * self.own_events).max(1)
+        self.floor
+            .max(OWN_EVENTS_FACTOR * (self.own_events + self.skid))
+            .max(1)
     }
 
     /// Plans the block that follows the current one. If it is cut short by `horizon`, its point

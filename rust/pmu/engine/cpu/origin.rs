@@ -10,7 +10,7 @@ use crate::{
     engine::common::now,
     logic::{
         latency::Latency,
-        period::Origin,
+        period::{Origin, SKID},
         units::{Nanos, Timestamp},
     },
 };
@@ -45,6 +45,15 @@ impl SharedLatency {
         let was_held_up = latency.was_held_up(late, after_system_call);
         self.usual.set(latency);
         was_held_up
+    }
+
+    /// Returns the events on the way into and out of an interrupt that is seen `late` events after
+    /// its overflow. The way out cannot be seen, and is taken to be like the way in.
+    pub(super) fn way_in_and_out(&self, late: u32) -> u32 {
+        match self.usual.get() {
+            Latency::UNKNOWN => 0,
+            Latency(usual) => (2 * late.min(usual)).saturating_sub(SKID as u32),
+        }
     }
 
     /// Returns how many of the `late` branches since an overflow the program has taken. The others

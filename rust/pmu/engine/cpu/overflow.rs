@@ -47,7 +47,7 @@ pub(super) fn handle<H: CpuHardware>(
             if cause != Cause::Interrupt || origin != Origin::Program || !state.fast_path {
                 return begin(event, state, regs, cause, origin);
             }
-            let (events, weight) = state.counter.overflow(None);
+            let (events, weight) = state.counter.overflow(&event, None);
             event.add_to_count(events);
             let regs = event.config().filter.sample_regs(event, regs)?;
             (weight != 0).then_some((regs, weight))
@@ -120,7 +120,7 @@ fn begin<'a, H: CpuHardware>(
     let reads = cause != Cause::Interrupt || by_sample || config.branches.is_some();
     let value = reads.then(|| CpuEngine::value(event));
     let late = value.map_or(0, Value::past_overflow).max(0) as u32;
-    let (events, mut weight) = state.counter.overflow(value);
+    let (events, mut weight) = state.counter.overflow(&event, value);
     state.add_to_count(event, events);
     // A counter that stops in the kernel has overflowed in the program, whatever came with it.
     let is_unfiltered = config.counts_kernel && !by_sample;
@@ -141,9 +141,12 @@ fn begin<'a, H: CpuHardware>(
     }
 
     if by_sample {
-        state.counter.period.as_mut()?.signals = event.signals();
+        let (period, latency) = (state.counter.period.as_mut()?, &config.latency);
+        period.signals = event.signals();
         // Only an interrupt that comes directly is punctual enough to tell by.
-        let latency = &config.latency;
+        if cause == Cause::Interrupt {
+            period.leave_out(latency.way_in_and_out(late));
+        }
         let held_up = regs.are_user()
             && cause == Cause::Interrupt
             && (origin != Origin::Program

@@ -17,6 +17,7 @@ pub const TESTS: &[Test] = &[
     ("estimates/system-calls", system_calls),
     ("estimates/short-tasks", short_tasks),
     ("estimates/a-dense-loop", dense_loop),
+    ("estimates/shortest-period", shortest_period),
     ("estimates/several-at-once", several_at_once),
     ("estimates/signals-and-migration", signals_and_migration),
     ("estimates/beside-a-trace", beside_a_trace),
@@ -78,9 +79,13 @@ fn dense_loop() -> Result {
     within("its loads", profile.weight_in(DENSE), loads, 3.0)
 }
 
+/// The interrupts have a sixth of all the instructions, and none of those is the program's.
+fn shortest_period() -> Result {
+    let found = count(user_only(instructions().period(1))?, || spin(30_000_000))?;
+    within("instructions", found, 3e7, 4.0)
+}
+
 /// Many of these overflow on the way into another's interrupt, and are seen sooner than is usual.
-///
-/// The shortest blocks can be an eighth off, as the manual says.
 fn several_at_once() -> Result {
     const INSTRUCTIONS: u32 = 100_000_000;
     let attrs = [vec![cycles()], vec![instructions(); 3]].concat();
@@ -91,7 +96,7 @@ fn several_at_once() -> Result {
     spin(INSTRUCTIONS);
     each(events.iter().zip(truths), |(event, each)| {
         let truth = each * f64::from(INSTRUCTIONS);
-        within("a count", event.count()? as f64, truth, 15.0)
+        within("a count", event.count()? as f64, truth, 6.0)
     })
 }
 

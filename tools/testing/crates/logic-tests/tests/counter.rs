@@ -47,7 +47,7 @@ fn multiples() -> Result {
             }
             if hardware.flag.take() {
                 let (events, weight) =
-                    counter.overflow((random.below(2) == 0).then(|| hardware.read()));
+                    counter.overflow(&hardware, (random.below(2) == 0).then(|| hardware.read()));
                 check([0, length].contains(&weight), "a weight is not the period")?;
                 samples += weight / length;
                 count += events + counter.reload(&hardware, weight != 0);
@@ -116,7 +116,7 @@ fn extreme_input() -> Result {
             });
             hardware.replace(Value(any() & 0xffff_ffff));
             if any() % 2 == 0 {
-                counter.overflow((any() % 2 == 0).then(|| hardware.read()));
+                counter.overflow(&hardware, (any() % 2 == 0).then(|| hardware.read()));
                 hardware.replace(Value(any() & 0xffff_ffff));
                 counter.reload(&hardware, any() % 2 == 0);
             } else {
@@ -157,7 +157,7 @@ fn estimate_with_signals() -> Result {
             truth += (events - kernel).max(0.0);
             kernel = (kernel - events).max(0.0);
             hardware.count(events);
-            let (_, weight) = counter.overflow(Some(hardware.read()));
+            let (_, weight) = counter.overflow(&hardware, Some(hardware.read()));
             if in_user {
                 (estimate, kernel) = (estimate + weight as f64, signal);
                 hardware.count(1000.0);
@@ -186,7 +186,7 @@ fn estimate_of_short_tasks() -> Result {
             let mut events = hardware.left();
             while let Some(part) = weights.get_mut((2.0 * events / LENGTH) as usize) {
                 hardware.count(hardware.left());
-                *part += counter.overflow(Some(hardware.read())).1 as f64 / 50_000.0;
+                *part += counter.overflow(&hardware, Some(hardware.read())).1 as f64 / 50_000.0;
                 hardware.count(400.0);
                 counter.reload(&hardware, true);
                 events += hardware.left();

@@ -9,6 +9,7 @@ use tap::{check, within, Result, Test};
 
 pub const TESTS: &[Test] = &[
     ("fairness/any-workload", any_workload),
+    ("fairness/hard-seeds", hard_seeds),
     ("fairness/bursts", bursts),
     ("fairness/short-jobs-on-an-idle-cpu", short_jobs),
     ("fairness/in-step-with-the-samples", in_step),
@@ -81,7 +82,6 @@ struct Share {
     independent: f64,
     /// The samples of a run, of all functions.
     samples: f64,
-    mean_weight: f64,
 }
 
 fn shares(runs: &[Run]) -> Vec<Share> {
@@ -101,7 +101,6 @@ fn shares(runs: &[Run]) -> Vec<Share> {
             variance: all(&|run| error(run).powi(2)) / count,
             independent: truth * (1.0 - truth) * count * squares / weights.powi(2),
             samples: all(&|run| run.samples.len() as f64) / count,
-            mean_weight: weights / all(&|run| run.samples.len() as f64),
         }
     };
     (0..runs[0].truth.len()).map(share).collect()
@@ -114,8 +113,7 @@ fn is_fair(workload: &Workload, share: &Share, repeats: usize, deviations: f64) 
         return workload.lifetime_ns.is_finite();
     }
     let chance = deviations * (share.variance.max(share.independent) / repeats as f64).sqrt();
-    let inherent = workload.error_of_exact_period(share.truth, share.samples)
-        + workload.error_of_skid(share.truth, share.mean_weight);
+    let inherent = workload.error_of_exact_period(share.truth, share.samples);
     (share.found - share.truth).abs() <= (share.truth / 4.0).min(0.01).max(inherent) + chance
 }
 
@@ -159,6 +157,22 @@ fn any_workload() -> Result {
         (0.5..=1.0).contains(&ratio),
         format_args!("the variance is {ratio} of independent samples'"),
     )
+}
+
+/// Few programs are as hard as these.
+fn hard_seeds() -> Result {
+    let beside_overload = [2693, 6326, 9483];
+    let short_blocks_in_bursts = [2378, 6985, 13017];
+    let burst_before_the_clock_steps = [6405];
+    let seeds = [
+        &beside_overload[..],
+        &short_blocks_in_bursts,
+        &burst_before_the_clock_steps,
+    ];
+    seeds.concat().into_iter().try_for_each(|seed| {
+        let mut random = Random::with_seed(seed);
+        check_shares(&workload(&mut random), &mut random).map(drop)
+    })
 }
 
 fn sampled(phases: &[Phase], sampling: Sampling) -> Workload {

@@ -99,15 +99,6 @@ impl Workload {
         };
         0.5 / samples + of_tasks * share * (1.0 - share)
     }
-
-    /// Returns how far off a share can be because the program runs on until an interrupt comes.
-    ///
-    /// A driver cannot tell those events from the interrupt's own, which are at most an eighth of
-    /// a block. That shows only if the samples have a very small `weight`.
-    pub fn error_of_skid(&self, share: f64, weight: f64) -> f64 {
-        let densities = self.phases.iter().map(|phase| phase.events_per_instruction);
-        (SKID * densities.fold(0.0, f64::max) / weight).min(0.125) * share * (1.0 - share)
-    }
 }
 
 impl Phase {
@@ -334,7 +325,8 @@ impl Cpu<'_> {
         }
         for index in (0..2).filter(|&index| flagged[index]) {
             let start = self.clock();
-            let (mut count, weight) = self.events[index].counter.overflow(None);
+            let event = &mut self.events[index];
+            let (mut count, weight) = event.counter.overflow(&event.hardware, None);
             let period = self.events[index]
                 .counter
                 .period
