@@ -6,7 +6,8 @@
 //! away. That part of the period is then *loaded*: the hardware counts it down, and the [`Period`]
 //! holds only the rest. So reading the count need not touch the period.
 
-use super::period::{Period, MAX_SPAN, SKID};
+use super::floor::SKID;
+use super::period::{Period, MAX_SPAN};
 use super::units::{Clocks, Value};
 
 /// More events than the way out of an interrupt has.

@@ -5,6 +5,7 @@
 pub(crate) mod allocation;
 pub(crate) mod budget;
 pub(crate) mod counter;
+pub(crate) mod floor;
 pub(crate) mod forecast;
 pub(crate) mod frequency;
 pub(crate) mod latency;

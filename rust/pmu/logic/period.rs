@@ -8,6 +8,7 @@
 //! lengths are chosen, and it needs only that no block's end depends on its own point. A block may
 //! therefore be given up at any other moment, and nothing is owed for it.
 
+use super::floor::{Floor, MAX_MEAN};
 use super::{frequency::Frequency, units::Clocks};
 use core::mem::take;
 
@@ -16,16 +17,6 @@ const MAX_PERIOD: u64 = 1 << 60;
 
 /// The furthest from overflow that a counter is set. The rest is room for a late interrupt.
 pub(crate) const MAX_SPAN: u32 = 1 << 31;
-
-/// How many events a program can add between an overflow and its interrupt.
-pub(crate) const SKID: i32 = 64;
-
-/// The longest mean period that overload leads to, and that a count can be estimated from.
-pub(crate) const MAX_MEAN: u32 = 1 << 30;
-
-/// A block is at least this many times the events that an interrupt adds. The way out of the
-/// interrupt adds a few more, which cannot be told from the program's.
-const OWN_EVENTS_FACTOR: u32 = 8;
 
 /// How many periods are blocks after one has ended in an overloaded event's interrupt. Exact ones
 /// could fall into step with those interrupts.
@@ -59,6 +50,8 @@ struct Block {
     /// The events up to the overflow, and after it.
     point: u32,
     rest: u32,
+    /// The mean of the block before, which lasts until only `point` events are left.
+    earlier_mean: u32,
 }
 
 /// The countdown to an event's next sample.
@@ -69,15 +62,7 @@ pub(crate) struct Period {
     /// What that overflow's sample stands for. It is zero if there is none, or it has been taken.
     weight: u64,
     block: Block,
-    /// The mean of the block before, which lasts until `left` is down to `block.point`.
-    earlier_mean: u32,
-    /// The events that an interrupt with a sample adds.
-    own_events: u32,
-    /// The events before those, which the program may have added while the interrupt was coming.
-    skid: u32,
-    /// The least mean that overload allows.
-    floor: u32,
-    overloaded: bool,
+    pub(crate) floor: Floor,
     /// How many of the [`DISTURBED_SAMPLES`] are to come.
     disturbed: u8,
     /// Whether the weights stand in for the event's count.
@@ -96,11 +81,7 @@ impl Period {
             left: 0,
             weight: 0,
             block: Block::default(),
-            earlier_mean: 0,
-            own_events: 0,
-            skid: 0,
-            floor: 0,
-            overloaded: false,
+            floor: Floor::default(),
             disturbed: 0,
             estimates_count,
             signals: false,
@@ -148,12 +129,6 @@ impl Period {
         self.left < 0 && self.left.unsigned_abs() > self.mean()
     }
 
-    /// Returns whether samples are fewer than asked for, to spare the CPU.
-    #[inline]
-    pub(crate) fn is_overloaded(&self) -> bool {
-        self.overloaded
-    }
-
     /// Returns whether the overflows are exactly a fixed period apart.
     #[inline]
     pub(crate) fn is_exact(&self) -> bool {
@@ -184,7 +159,7 @@ impl Period {
     #[inline]
     pub(crate) fn overflowed(&mut self, late: i32, sampled: bool, clocks: impl FnOnce() -> Clocks) {
         self.advance(late.into());
-        self.skid = late.clamp(0, SKID) as u32;
+        self.floor.saw_skid(late);
         if let Rule::Frequency(frequency) = &mut self.rule {
             if sampled {
                 frequency.sampled();
@@ -199,9 +174,7 @@ impl Period {
     #[inline]
     pub(crate) fn interrupted(&mut self, events: u32, sampled: bool) {
         if sampled {
-            // The figure rises step by step, so that one late interrupt changes little.
-            let limit = (self.own_events + self.own_events / 2 + 128).min(MAX_MEAN / 16);
-            self.own_events = events.min(limit);
+            self.floor.saw_interrupt(events);
         }
         if !self.is_exact() {
             self.unobserved = self.unobserved.wrapping_add(events.into());
@@ -213,17 +186,10 @@ impl Period {
         self.block.rest = self.block.rest.saturating_add(events);
     }
 
-    /// Halves the rate of samples. A frequency is seldom far too high, and loses only a fifth at
-    /// first. Returns `false` if the rate is as low as it goes.
+    /// Lowers the rate of samples, or returns `false` if that is as low as it goes.
     pub(crate) fn slow_down(&mut self) -> bool {
-        let mean = self.mean().max(self.floor.into());
-        let step = match self.rule {
-            Rule::Frequency(_) if !self.overloaded => mean / 4 + 1,
-            _ => mean,
-        };
-        (self.floor, self.overloaded) =
-            (mean.saturating_add(step).min(MAX_MEAN.into()) as u32, true);
-        mean < MAX_MEAN.into()
+        let is_frequency = matches!(self.rule, Rule::Frequency(_));
+        self.floor.raise(self.mean(), is_frequency)
     }
 
     /// Tells the frequency of the events until now.
@@ -231,7 +197,7 @@ impl Period {
     pub(crate) fn observe(&mut self, clocks: impl FnOnce() -> Clocks) {
         if let Rule::Frequency(frequency) = &mut self.rule {
             if frequency.observe(take(&mut self.unobserved).max(0) as u64, clocks()) {
-                self.floor /= 2;
+                self.floor.of_overload /= 2;
             }
         }
     }
@@ -240,11 +206,11 @@ impl Period {
     /// away, so the block is given up.
     #[inline]
     pub(crate) fn resume(&mut self, clocks: impl FnOnce() -> Clocks) {
-        let least = self.least_mean();
+        let least = self.floor.least_mean();
         if let Rule::Frequency(frequency) = &mut self.rule {
             frequency.resume(clocks());
             let mean = match self.left > self.block.point.into() {
-                true => self.earlier_mean,
+                true => self.block.earlier_mean,
                 false => self.block.mean,
             };
             if mean / 2 > least && self.left > 0 && frequency.is_too_long(mean) {
@@ -261,10 +227,12 @@ impl Period {
             return None;
         };
         let is_plain = self.left == 0 && self.is_exact() && self.disturbed == 0;
-        (is_plain && (self.least_period().into()..=MAX_SPAN.into()).contains(&period)).then(|| {
-            self.weight = period;
-            period as u32
-        })
+        (is_plain && (self.floor.least_period().into()..=MAX_SPAN.into()).contains(&period)).then(
+            || {
+                self.weight = period;
+                period as u32
+            },
+        )
     }
 
     /// Chooses the next overflow, if the last has come and its sample has been taken.
@@ -275,17 +243,17 @@ impl Period {
         }
         match self.rule {
             Rule::Fixed(period) => {
-                self.overloaded = period < self.least_period().into();
+                self.floor.binds = period < self.floor.least_period().into();
                 let mean = period.min(MAX_MEAN.into()) as u32;
-                if self.overloaded || self.estimates_count {
-                    self.begin_block(mean.max(self.least_mean()), u32::MAX);
+                if self.floor.binds || self.estimates_count {
+                    self.begin_block(mean.max(self.floor.least_mean()), u32::MAX);
                 } else if self.disturbed > 0 && period == mean.into() {
                     // An exact period's sample stands for the half period after it too. It has
                     // the interrupt's events in it, and a block does not.
                     if self.is_exact() {
                         self.block.rest = mean / 2;
                     }
-                    self.begin_block(mean - self.own_events, u32::MAX);
+                    self.begin_block(mean - self.floor.own_events, u32::MAX);
                     (self.weight, self.disturbed) = (period, self.disturbed - 1);
                 } else {
                     let period = period.min(MAX_PERIOD);
@@ -295,25 +263,12 @@ impl Period {
                 }
             }
             Rule::Frequency(ref mut frequency) => {
-                let mean = frequency.mean().saturating_sub(self.own_events);
+                let mean = frequency.mean().saturating_sub(self.floor.own_events);
                 let horizon = frequency.horizon();
-                self.overloaded = mean < self.floor;
-                self.begin_block(mean.max(self.least_mean()), horizon);
+                self.floor.binds = mean < self.floor.of_overload;
+                self.begin_block(mean.max(self.floor.least_mean()), horizon);
             }
         }
-    }
-
-    /// Below this, an exact period would be mostly the interrupt's own events, or cost too much.
-    #[inline]
-    fn least_period(&self) -> u32 {
-        self.floor.max(((self.own_events + self.skid) << 1) | 1)
-    }
-
-    #[inline]
-    fn least_mean(&self) -> u32 {
-        self.floor
-            .max(OWN_EVENTS_FACTOR * (self.own_events + self.skid))
-            .max(1)
     }
 
     /// Plans the block that follows the current one. If it is cut short by `horizon`, its point
@@ -321,10 +276,9 @@ impl Period {
     #[inline(never)]
     fn begin_block(&mut self, mean: u32, horizon: u32) {
         let mut start = (self.left + i64::from(self.block.rest)).max(0);
-        self.earlier_mean = self.block.mean;
-        if self.floor != 0 {
+        if self.floor.of_overload != 0 {
             // The floor halves in some 3,000 samples, so that nearby code has the same weights.
-            self.floor -= (self.floor + self.draw(4096)) / 4096;
+            self.floor.of_overload -= (self.floor.of_overload + self.draw(4096)) / 4096;
         }
 
         let (mut drawn, mut length) = (self.draw(mean) + 1, mean.min(horizon));
@@ -332,17 +286,19 @@ impl Period {
         // or never covers the rest of a neighbour's interrupt. Short blocks, most with no point,
         // have none. They have more noise, so they are used only where the shadow would matter.
         let is_disturbed = self.disturbed > 0 && matches!(self.rule, Rule::Fixed(_));
-        if (self.signals || (is_disturbed && !self.overloaded)) && mean / 128 < self.own_events {
+        if (self.signals || (is_disturbed && !self.floor.binds))
+            && mean / 128 < self.floor.own_events
+        {
             length = mean / 32 + 1;
             while drawn > length {
                 (start, drawn) = (start + i64::from(length), self.draw(mean) + 1);
             }
         }
-        let point = drawn.min(length);
-        let rest = length - point;
-        self.left = start + i64::from(point);
-        self.weight = if drawn == point { mean.into() } else { 0 };
-        self.block = Block { mean, point, rest };
+        let block = &mut self.block;
+        (block.earlier_mean, block.mean) = (block.mean, mean);
+        (block.point, block.rest) = (drawn.min(length), length.saturating_sub(drawn));
+        self.left = start + i64::from(block.point);
+        self.weight = if drawn <= length { mean.into() } else { 0 };
     }
 
     /// Returns a random number below `limit`.

@@ -19,7 +19,7 @@ use crate::{
         Instance, NewEvent, Pmu, Sampling,
     },
     engine::{groups, hardware::Request},
-    logic::period::MAX_MEAN,
+    logic::floor::MAX_MEAN,
     slot::{Slot, Slots},
 };
 use kernel::{prelude::*, sync::Arc};

@@ -9,8 +9,9 @@ use crate::{
     api::{branch::DEPTH, packed, sample::Regs, IrqsOff, Packed, Shared},
     engine::common::now,
     logic::{
+        floor::SKID,
         latency::Latency,
-        period::{Origin, SKID},
+        period::Origin,
         units::{Nanos, Timestamp},
     },
 };

@@ -114,10 +114,7 @@ impl State {
 
     #[inline]
     pub(super) fn is_overloaded(&self) -> bool {
-        self.counter
-            .period
-            .as_ref()
-            .is_some_and(Period::is_overloaded)
+        matches!(&self.counter.period, Some(period) if period.floor.binds)
     }
 
     /// Returns whether the event has asked for a fixed period, and has been given a longer one.

@@ -311,7 +311,7 @@ impl Cpu<'_> {
                 .is_some_and(|event| event.hardware.flag.take())
         });
         let is_overloaded =
-            |cpu: &Self, index: usize| flagged[index] && cpu.events[index].period().is_overloaded();
+            |cpu: &Self, index: usize| flagged[index] && cpu.events[index].period().floor.binds;
         let own_origin = |cpu: &Self| match (
             is_overloaded(cpu, 0) || is_overloaded(cpu, 1),
             cpu.events.len(),
