@@ -70,7 +70,7 @@ struct History {
     interrupted: usize,
 }
 
-/// At 13 KiB, a core's state is too large to be built on the stack.
+/// At 22 KiB, a core's state is too large to be built on the stack.
 static UNUSED_CORE: Core = Core {
     events: 0,
     filter: Filter::NONE,

@@ -22,12 +22,12 @@ pub(crate) trait Memory {
 const PAGE_BYTES: u32 = 4096;
 
 /// Most runs are short. One that is not gets longer reads.
-const FIRST_READ: u32 = 64;
+const FIRST_READ: u32 = 128;
 const LATER_READ: u32 = 256;
 
 /// Runs whose branch is remembered. Checking that a run's code is the same takes a third as long
 /// as following it, and a loop's later turns in one sample need no check.
-const REMEMBERED: usize = 256;
+const REMEMBERED: usize = 512;
 
 /// The code that was read last. As bytes, each instruction would take a load for each of them.
 #[derive(Clone, Copy)]
@@ -159,9 +159,14 @@ impl Window {
         let address = address & !3;
         let bytes = (PAGE_BYTES - address % PAGE_BYTES).max(needed).min(wanted);
         budget.spend(Budget::READ + bytes / 4)?;
-        let length = bytes as usize / 4;
-        let is_there = memory.read(address, &mut self.words[..length]);
-        (self.address, self.length) = (address, if is_there { length } else { 0 });
+        self.read(address, bytes as usize / 4, memory)
+    }
+
+    /// Replaces its code with so many words from the one that has `address` on.
+    #[inline(always)]
+    fn read(&mut self, address: u32, length: usize, memory: &mut impl Memory) -> Option<()> {
+        let is_there = memory.read(address & !3, self.words.get_mut(..length)?);
+        (self.address, self.length) = (address & !3, if is_there { length } else { 0 });
         is_there.then_some(())
     }
 }
@@ -229,14 +234,10 @@ impl Walker {
     ) -> bool {
         let known = &self.remembered[index % REMEMBERED];
         let (start, words) = (known.run.from.address(), known.words);
-        if words > LATER_READ / 4 || budget.spend(Budget::WORD * words).is_none() {
-            return false;
-        }
-        if self.window.at(start).len() < words as usize {
-            self.window.length = 0;
-            self.window.fill(start, 4 * words, memory, budget);
-        }
-        known.digest.is_some() && self.window.digest(start, words) == known.digest
+        known.digest.is_some()
+            && budget.spend(Budget::CHECK + Budget::WORD * words).is_some()
+            && self.window.read(start, words as usize, memory).is_some()
+            && self.window.digest(start, words) == known.digest
     }
 
     #[inline(never)]

@@ -101,8 +101,8 @@ impl Branch {
 pub(crate) struct Budget(u32);
 
 impl Budget {
-    /// What a sample has: 33 µs at 500 million instructions a second.
-    pub(crate) const FULL: u32 = 16_600;
+    /// What a sample has: 32 µs at 500 million instructions a second.
+    pub(crate) const FULL: u32 = 15_800;
 
     /// An access to the ETB is as long as 75 instructions. A frame takes four, and finding it one.
     pub(crate) const FRAME: u32 = 4 * 75 + 200;
@@ -111,8 +111,9 @@ impl Budget {
     const RUN: u32 = 45;
     const BRANCH: u32 = 80;
     const WALK: u32 = 80;
-    pub(crate) const READ: u32 = 165;
-    const WORD: u32 = 6;
+    const READ: u32 = 165;
+    pub(crate) const CHECK: u32 = 130;
+    const WORD: u32 = 7;
     const SCAN: u32 = 70;
     const ARM_BYTE: u32 = 2;
     const THUMB_BYTE: u32 = 10;

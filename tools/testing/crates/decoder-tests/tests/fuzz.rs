@@ -85,7 +85,7 @@ fn fuzz(make: fn(&Program, &mut Rng) -> Vec<Frame>) -> Result {
             branches += 1;
             true
         });
-        most_work = most_work.max(frames_read * Budget::FRAME + reads * Budget::READ);
+        most_work = most_work.max(frames_read * Budget::FRAME + reads * Budget::CHECK);
     }
     println!(
         "# {branches} branches; reads took at most {most_work} of {}",
