@@ -66,7 +66,6 @@ pub const TESTS: &[Test] = &[
 ];
 
 const SOFTWARE_INCREMENT: u64 = 0x00;
-const LOADS: u64 = 0x06;
 const STORES: u64 = 0x07;
 
 /// The branches of a walk, and where in those each turn begins.
@@ -202,36 +201,39 @@ fn filtered(kind: u64) -> Result {
     check(mean >= least, format_args!("the mean is below {least:.1}"))
 }
 
-/// A turn has two loads or more. Each walk is short, as overload would soon raise the period. So
-/// would the interrupt's own loads, which only the entry hook leaves out.
+/// The second event's samples fall a little further behind the first's each time, and always by
+/// less than a stack is deep. Only the entry hook keeps the first's interrupt out of that distance.
 fn close_samples() -> Result {
-    let truth = Truth::new(140, 10);
-    let (mut lengths, mut close) = (Vec::new(), 0);
-    for round in 0..12 {
-        let attr = with_branches(Attr::raw(LOADS).period(3 + round), USER_BRANCHES);
-        let attr = attr.with(flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV);
-        let samples = samples_of(attr, Target::ThisThread, || truth.run())?;
-        let turns = Vec::from_iter(
-            samples
-                .iter()
-                .filter(|s| s.in_user())
-                .map(|s| s.regs_user[0]),
-        );
-        close += turns
-            .windows(2)
-            .filter(|pair| pair[0].abs_diff(pair[1]) < 2)
-            .count();
-        lengths.extend(truth.check(&samples, USER_BRANCHES)?);
-    }
-    println!("# {close} samples came within two turns of the one before");
-    check_full(lengths, FULL_IN_USER)
+    let truth = Truth::new(90_000, 100);
+    let every = |period| {
+        let attr = cycles(USER_BRANCHES).period(period);
+        attr.with(flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV)
+    };
+    let first = every(500_003).open(Target::ThisThread)?;
+    let second = every(500_015).open_in(&first)?;
+    let mut rings = [first.map(64)?, second.map(64)?];
+    second.enable()?;
+    first.enable()?;
+    truth.run();
+    first.disable()?;
+    let [first, second] = [rings[0].samples()?, rings[1].samples()?];
+    let is_close = |(a, b): &(&Sample, &Sample)| {
+        a.regs_user != b.regs_user && a.regs_user[0].abs_diff(b.regs_user[0]) <= 2
+    };
+    let close = first.iter().zip(&second).filter(is_close).count();
+    println!(
+        "# {close} of {} samples are just after another",
+        second.len()
+    );
+    check(2 * close > second.len(), "too few samples are close")?;
+    check_full(truth.check(&second, USER_BRANCHES)?, FULL_IN_USER)
 }
 
 /// Nothing but the walk takes branches between two of its samples, so they are a period apart in
 /// its history, however many it takes before each interrupt comes.
 fn precise() -> Result {
-    const TAKEN: usize = 5003;
-    let truth = Truth::new(60_000, 40);
+    const TAKEN: usize = 7001;
+    let truth = Truth::new(100_000, 120);
     let attr = Attr::raw(TAKEN_BRANCHES).period(TAKEN as u64);
     let modes = flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV;
     let attr = with_branches(attr.with(modes | flag::PRECISE_IP_1), USER_BRANCHES);
