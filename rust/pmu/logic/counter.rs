@@ -125,7 +125,7 @@ impl Counter {
     ) -> (u64, u64) {
         // A block leaves out the interrupt's events, but the program's skid belongs in it.
         let skid = || match &self.period {
-            Some(period) if !period.is_exact() => register.read().past_overflow().min(SKID),
+            Some(period) if period.is_short_block() => register.read().past_overflow().min(SKID),
             _ => 0,
         };
         let at_least = || Value(skid().max(self.prev_count.past_overflow()).max(0) as u64);

@@ -43,8 +43,11 @@ impl Floor {
     /// The figure rises step by step, so that one late interrupt changes little.
     #[inline]
     pub(super) fn saw_interrupt(&mut self, events: u32) {
-        let limit = (self.own_events + self.own_events / 2 + 128).min(MAX_MEAN / 16);
-        self.own_events = events.min(limit);
+        let last = self.own_events;
+        self.own_events = match events <= last {
+            true => events,
+            false => events.min(last + last / 2 + 128).min(MAX_MEAN / 16),
+        };
     }
 
     /// Doubles a `mean` that costs too much, and returns whether it could. A frequency is seldom

@@ -8,7 +8,7 @@
 //! lengths are chosen, and it needs only that no block's end depends on its own point. A block may
 //! therefore be given up at any other moment, and nothing is owed for it.
 
-use super::floor::{Floor, MAX_MEAN};
+use super::floor::{Floor, MAX_MEAN, SKID};
 use super::{frequency::Frequency, units::Clocks};
 use core::mem::take;
 
@@ -133,6 +133,12 @@ impl Period {
     #[inline]
     pub(crate) fn is_exact(&self) -> bool {
         self.block.mean == 0
+    }
+
+    /// Returns whether the skid of an interrupt could be a percent of the current block.
+    #[inline]
+    pub(crate) fn is_short_block(&self) -> bool {
+        (1..=128 * SKID as u32).contains(&self.block.mean)
     }
 
     /// Returns whether an overflow from `origin` gives a sample.
