@@ -158,7 +158,7 @@ impl Window {
         let needed = if self.at(address).is_empty() { 4 } else { 8 };
         let address = address & !3;
         let bytes = (PAGE_BYTES - address % PAGE_BYTES).max(needed).min(wanted);
-        budget.spend(Budget::READ + bytes / 4)?;
+        budget.spend(Budget::READ + bytes)?;
         self.read(address, bytes as usize / 4, memory)
     }
 

@@ -101,16 +101,16 @@ impl Branch {
 pub(crate) struct Budget(u32);
 
 impl Budget {
-    /// What a sample has: 32 µs at 500 million instructions a second.
-    pub(crate) const FULL: u32 = 15_800;
+    /// What a sample has: 35 µs at 500 million instructions a second.
+    pub(crate) const FULL: u32 = 17_500;
 
     /// An access to the ETB is as long as 75 instructions. A frame takes four, and finding it one.
     pub(crate) const FRAME: u32 = 4 * 75 + 200;
     const SEEK: u32 = 75 + 100;
     const PACKET_BYTE: u32 = 18;
     const RUN: u32 = 45;
-    const BRANCH: u32 = 80;
-    const WALK: u32 = 80;
+    const BRANCH: u32 = 130;
+    const WALK: u32 = 150;
     const READ: u32 = 165;
     pub(crate) const CHECK: u32 = 130;
     const WORD: u32 = 7;
