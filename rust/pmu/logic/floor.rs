@@ -27,12 +27,12 @@ impl Floor {
             .max(((self.own_events + self.skid) << 1) | 1)
     }
 
-    /// A block is far longer, as the way out of an interrupt cannot be told from the program.
+    /// A block is far longer, as the way out of an interrupt cannot be told from the program. Nor
+    /// can the way in from its skid, and with the entry hook those two are all that it adds.
     #[inline]
     pub(super) fn least_mean(&self) -> u32 {
-        self.of_overload
-            .max(8 * (self.own_events + self.skid))
-            .max(1)
+        let least = (8 * self.own_events).max(64 * self.skid);
+        self.of_overload.max(least).max(1)
     }
 
     #[inline]

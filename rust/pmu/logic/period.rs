@@ -212,14 +212,13 @@ impl Period {
     /// away, so the block is given up.
     #[inline]
     pub(crate) fn resume(&mut self, clocks: impl FnOnce() -> Clocks) {
-        let least = self.floor.least_mean();
         if let Rule::Frequency(frequency) = &mut self.rule {
             frequency.resume(clocks());
             let mean = match self.left > self.block.point.into() {
                 true => self.block.earlier_mean,
                 false => self.block.mean,
             };
-            if mean / 2 > least && self.left > 0 && frequency.is_too_long(mean) {
+            if self.left > 0 && frequency.is_too_long(mean) {
                 self.set_left(0);
             }
         }

@@ -11,6 +11,7 @@ pub const TESTS: &[Test] = &[
     ("fairness/any-workload", any_workload),
     ("fairness/hard-seeds", hard_seeds),
     ("fairness/bursts", bursts),
+    ("fairness/bursts-of-a-few-events", few_events),
     ("fairness/short-jobs-on-an-idle-cpu", short_jobs),
     ("fairness/in-step-with-the-samples", in_step),
 ];
@@ -211,6 +212,20 @@ fn bursts() -> Result {
             )
         })
     })
+}
+
+/// Each burst makes the next block so long that the tick gives it up. If that depended on whether
+/// the block's sample had come, the weights would add up to more than the events.
+fn few_events() -> Result {
+    let phases = [Phase::busy(0, 3e3, 0.8), Phase::busy(1, 8e6, 0.001)];
+    let workload = Workload {
+        handler_density: 0.0,
+        ..sampled(&phases, Sampling::Frequency(3000))
+    };
+    let mut random = Random::with_seed(1);
+    let ratio = |run: Run| (weight(&run, 0) + weight(&run, 1)) / run.truth.iter().sum::<f64>();
+    let ratios = (0..200).map(|_| ratio(workload.run(&mut random)));
+    within("weights / events", ratios.sum::<f64>() / 200.0, 1.0, 2.0)
 }
 
 /// Work of half a millisecond in each 80, and a job of 5 us in each 10.
