@@ -23,18 +23,26 @@ const CLOCK_STEP: u32 = 30_517;
 /// How many readings of the clock are timed together. One alone would be too erratic.
 pub(crate) const READINGS: u32 = 4;
 
-/// Returns the whole time of an overflow that has taken `handler`, and so many `interrupts`.
+/// The time of an overflow: that of its handler alone, and with the way there and back.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Cost {
+    pub(crate) handler: Nanos,
+    pub(crate) whole: Nanos,
+}
+
+/// Returns the cost of an overflow that has taken `handler`, and so many `interrupts`.
 ///
 /// A handler cannot time the way into and out of its interrupt. That is taken to be as long as 15
 /// readings of the clock, which errs a little high. So the limit follows the CPU's speed. A clock
 /// that is too coarse to time its own readings leaves only the handler to go by.
-pub(crate) fn whole_cost(handler: Nanos, readings: Nanos, interrupts: u32) -> Nanos {
-    let handler = handler.0.min(MAX_COST);
+pub(crate) fn cost(handler: Nanos, readings: Nanos, interrupts: u32) -> Cost {
+    let handler = Nanos(handler.0.min(MAX_COST));
     let way = match readings.0 {
         1..CLOCK_STEP => readings.0 * 15 / READINGS,
-        _ => handler,
+        _ => handler.0,
     };
-    Nanos((handler + way * interrupts).min(2 * MAX_COST))
+    let whole = Nanos((handler.0 + way * interrupts).min(2 * MAX_COST));
+    Cost { handler, whole }
 }
 
 /// What one event's overflows cost.
@@ -42,7 +50,7 @@ pub(crate) fn whole_cost(handler: Nanos, readings: Nanos, interrupts: u32) -> Na
 pub(crate) struct Account {
     /// A mean over up to 64 that were timed. A coarse clock times most at zero and a few at a whole
     /// step, which is right on average. The first few count for less, as if after zeroes.
-    pub(crate) cost: Nanos,
+    pub(crate) cost: Cost,
     timed: u32,
     debt: u32,
 }
@@ -67,7 +75,7 @@ impl Window {
     #[inline]
     pub(crate) fn charge(&mut self, account: &Account) {
         self.untimed = self.untimed.wrapping_sub(1);
-        self.spent = self.spent.wrapping_add(account.cost.0);
+        self.spent = self.spent.wrapping_add(account.cost.whole.0);
     }
 
     /// Ends the window with an overflow that took `cost`, on a CPU that has its share in common
@@ -76,13 +84,15 @@ impl Window {
     pub(crate) fn end(
         &mut self,
         account: &mut Account,
-        (cost, now): (Nanos, Timestamp),
+        (cost, now): (Cost, Timestamp),
         sharers: u32,
         overloaded: bool,
     ) -> bool {
-        account.timed = (account.timed + 1).clamp(7, 64);
-        let sum = account.cost.0 * (account.timed - 1) + cost.0;
-        account.cost.0 = sum / account.timed;
+        let timed = (account.timed + 1).clamp(7, 64);
+        let mix = |mean: &mut Nanos, new: Nanos| mean.0 = (mean.0 * (timed - 1) + new.0) / timed;
+        mix(&mut account.cost.handler, cost.handler);
+        mix(&mut account.cost.whole, cost.whole);
+        account.timed = timed;
         self.charge(account);
 
         // The first few timings by a coarse clock can claim more time than there was.

@@ -136,7 +136,7 @@ pub(crate) fn deliver_with<P: Pmu>(
     unsafe { bindings::rust_pmu_output_sample(event, regs, weight, stack.as_raw()) };
 }
 
-/// Tells the core's governor how long an overflow interrupt took.
+/// Tells the core's governor how long the handler of an overflow took.
 #[inline]
 pub(crate) fn report_cost(_: IrqsOff<'_>, _ns: u32) {
     // SAFETY: It updates per-CPU variables, and interrupts are off.

@@ -89,7 +89,7 @@ fn finish<H: CpuHardware>(
             state.add_to_count(event, events);
             state.reloaded(event);
             if sample.is_some() {
-                sample::report_cost(cpu.irqs(), state.account.cost.0);
+                sample::report_cost(cpu.irqs(), state.account.cost.handler.0);
             }
             if state.counter.is_near_overflow()
                 || state.is_overloaded()
@@ -190,7 +190,7 @@ fn note_interrupt<H: CpuHardware>(cpu: Cpu<'_, CpuEngine<H>>, state: &mut State,
     };
     cpu.data()
         .last_interrupt
-        .set(cpu.irqs(), origin, state.account.cost);
+        .set(cpu.irqs(), origin, state.account.cost.whole);
     // At a frequency, a burst of events is enough to bring overload about for a moment.
     if state.is_slowed() && !replace(&mut state.overload_logged, true) {
         log::warn(

@@ -13,7 +13,7 @@ use crate::{
     api::{Cpu, Shared},
     engine::common::now,
     logic::{
-        budget::{whole_cost, Window, READINGS},
+        budget::{self, Window, READINGS},
         units::{Nanos, Timestamp},
     },
     slot::Slots,
@@ -80,7 +80,7 @@ fn end_window<H: CpuHardware>(
             Cause::Call => sharers + 1,
             Cause::Timer => TIMER_INTERRUPTS,
         };
-        let cost = whole_cost(end.since(start), now.since(end), interrupts);
+        let cost = budget::cost(end.since(start), now.since(end), interrupts);
         // Lockdep makes the way into an interrupt far longer, so overflows get half of their share.
         let sharers = sharers << u32::from(cfg!(CONFIG_PROVE_LOCKING));
         let overloaded = state.is_overloaded();

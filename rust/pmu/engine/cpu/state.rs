@@ -168,7 +168,7 @@ impl State {
         self.reloaded(event);
         if self.has_frequency() {
             let last = &event.cpu().data().last_interrupt;
-            last.set(event.irqs(), Origin::Interrupt, self.account.cost);
+            last.set(event.irqs(), Origin::Interrupt, self.account.cost.whole);
         }
     }
 

@@ -5,7 +5,7 @@
 //! An interrupt takes time, comes a little late, and has events of its own.
 
 use crate::logic::{
-    budget::{whole_cost, Account, Window, READINGS},
+    budget::{self, Account, Window, READINGS},
     counter::{Counter, Register},
     frequency::Frequency,
     period::{Origin, Period, Rule},
@@ -358,7 +358,7 @@ impl Cpu<'_> {
             }
             let (now, event) = (self.clock(), &mut self.events[index]);
             let [handler, reading] = [end - start, now - end].map(|ns| Nanos(ns as u32));
-            let cost = whole_cost(handler, reading, 1);
+            let cost = budget::cost(handler, reading, 1);
             if !self.window.is_ending() {
                 self.window.charge(&event.account);
             } else if self.window.end(
