@@ -12,7 +12,7 @@ pub(crate) const SKID: i32 = 64;
 pub(crate) struct Floor {
     /// The events that an interrupt with a sample adds, and the program's just before those.
     pub(super) own_events: u32,
-    skid: u32,
+    pub(super) skid: u32,
     /// The least mean that overload allows.
     pub(super) of_overload: u32,
     /// Whether samples are fewer than asked for, to spare the CPU.

@@ -219,6 +219,8 @@ impl Period {
                 false => self.block.mean,
             };
             if self.left > 0 && frequency.is_too_long(mean) {
+                // The burst that had such a skid is over, and must not keep the blocks long.
+                self.floor.skid /= 2;
                 self.set_left(0);
             }
         }
@@ -232,12 +234,11 @@ impl Period {
             return None;
         };
         let is_plain = self.left == 0 && self.is_exact() && self.disturbed == 0;
-        (is_plain && (self.floor.least_period().into()..=MAX_SPAN.into()).contains(&period)).then(
-            || {
-                self.weight = period;
-                period as u32
-            },
-        )
+        let allowed = self.floor.least_period().into()..=MAX_SPAN.into();
+        (is_plain && allowed.contains(&period)).then(|| {
+            self.weight = period;
+            period as u32
+        })
     }
 
     /// Chooses the next overflow, if the last has come and its sample has been taken.

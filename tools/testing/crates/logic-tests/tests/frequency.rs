@@ -14,6 +14,7 @@ pub const TESTS: &[Test] = &[
     ("frequency/idle-cpu", idle_cpu),
     ("frequency/short-tasks", short_tasks),
     ("frequency/rare-events", rare_events),
+    ("frequency/rare-after-a-burst", rare_after_a_burst),
 ];
 
 fn at(hertz: f64, length_ns: f64) -> Workload {
@@ -166,5 +167,18 @@ fn rare_events() -> Result {
             (events - 1.0..=events).contains(&found),
             format_args!("{found} samples of {events} events"),
         )
+    })
+}
+
+/// So is one that has become that rare, from a second after it was in every instruction.
+fn rare_after_a_burst() -> Result {
+    cases(20, |random| {
+        let run = Workload {
+            phases: vec![Phase::busy(0, 1e7, 1.0), Phase::busy(1, 1e10, 2e-7)],
+            handler_density: 0.0,
+            ..at(4000.0, 3e9)
+        }
+        .run(random);
+        check_rate(&run, 100.0, (1e9, 3e9), 2.0)
     })
 }
