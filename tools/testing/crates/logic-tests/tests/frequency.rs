@@ -170,11 +170,12 @@ fn rare_events() -> Result {
     })
 }
 
-/// So is one that has become that rare, from a second after it was in every instruction.
+/// So is one that has become that rare, from a second after its last burst.
 fn rare_after_a_burst() -> Result {
     cases(20, |random| {
+        let bursts = [Phase::busy(0, 1e6, 0.001), Phase::busy(1, 1e4, 1.0)].repeat(10);
         let run = Workload {
-            phases: vec![Phase::busy(0, 1e7, 1.0), Phase::busy(1, 1e10, 2e-7)],
+            phases: [bursts, vec![Phase::busy(2, 1e10, 2e-7)]].concat(),
             handler_density: 0.0,
             ..at(4000.0, 3e9)
         }
