@@ -26,7 +26,7 @@ use kernel::{cpu::CpuId, prelude::*, sync::Arc};
 use rust_pmu::{
     api::{
         branch::{Branch, BranchSource, Filter, Kind, Stack, DEPTH},
-        task, trace, CpuLocal,
+        task, CpuLocal,
     },
     IrqsOff,
 };
@@ -329,7 +329,7 @@ impl BranchSource for Stacks<'_> {
             self.empty_ring(core, source, |core, capture| {
                 let (first, last) = core.filter.addresses();
                 let moment = match (first..=last).contains(&interrupted) {
-                    _ if last < trace::user_address_limit() => Moment::End,
+                    _ if core.filter.is_user_only() => Moment::End,
                     true => Moment::Interrupt(interrupted as u32),
                     false => Moment::Entry,
                 };

@@ -7,36 +7,12 @@ use crate::{
     counters::{Counters, Gate},
     cp15,
 };
-use core::arch::asm;
 use kernel::{cpu::CpuId, device::Device, prelude::*};
 use rust_pmu::{
     api::{cpus, machine},
     engine::{CpuHardware, Hardware, Slot},
     IrqsOff,
 };
-
-/// How many branches [`run_untaken_branches`] does not take.
-const UNTAKEN: u32 = 256;
-
-/// Runs a loop in which eight of nine branches are not taken.
-fn run_untaken_branches() {
-    // SAFETY: The loop ends, and changes only its register and the flags.
-    unsafe {
-        asm!(
-            "2: cmp {turns}, #0",
-            ".rept 8",
-            "beq 3f",
-            // A predictor has room for only so many branches in a line of code.
-            "nop", "nop", "nop",
-            ".endr",
-            "subs {turns}, {turns}, #1",
-            "bne 2b",
-            "3:",
-            turns = inout(reg) UNTAKEN / 8 => _,
-            options(nomem, nostack),
-        );
-    }
-}
 
 /// Returns whether the event `code` occurs about once for each untaken branch of a loop, or more
 /// often. The last few events may not have reached the counter when it is read.
@@ -47,10 +23,10 @@ fn keeps_up(counters: &Counters, irqs: IrqsOff<'_>, code: u8) -> bool {
     counters.preset(irqs, slot, 0);
     counters.run(irqs);
     cp15::isb();
-    run_untaken_branches();
+    cpus::run_untaken_branches();
     let count = counters.read(irqs, slot, 0);
     counters.reset(irqs);
-    count >= (UNTAKEN * 3 / 4).into()
+    count >= (cpus::UNTAKEN_BRANCHES * 3 / 4).into()
 }
 
 /// Returns the kind of core that `cpus` have.

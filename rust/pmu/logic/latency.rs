@@ -5,8 +5,8 @@
 //! One that happens in the kernel with interrupts off is not seen until user code runs again. By
 //! then its counter is further past the overflow than usual.
 
-/// How many events user code can add before an interrupt reaches its CPU.
-const SKID: u32 = 32;
+/// An interrupt may always be this many events later than usual, since user code runs until then.
+const LEAST_SLACK: u32 = 32;
 
 /// How many events one event's counter usually is past its overflow when the handler reads it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,7 +28,7 @@ impl Latency {
             .min(Self::UNKNOWN.0);
         match after_system_call {
             true => late > usual,
-            false => late > usual + usual.max(SKID),
+            false => late > usual + usual.max(LEAST_SLACK),
         }
     }
 }

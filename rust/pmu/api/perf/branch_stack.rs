@@ -143,7 +143,9 @@ impl Filter {
         has(branch.from) && has(branch.to)
     }
 
-    pub(super) fn is_user_only(self) -> bool {
+    /// Returns whether it lets none of the kernel's branches through.
+    #[inline]
+    pub fn is_user_only(self) -> bool {
         self.last < super::trace::user_address_limit()
     }
 }

@@ -127,9 +127,11 @@ pub(crate) fn deliver_with<P: Pmu>(
 ) {
     let interrupted = Regs::interrupted(event.irqs()).map_or(0, Regs::address);
     // The sample's mode is that of `regs`, so its address must not move into another.
-    let stays_in_user = regs.are_user() && branches.filter.is_user_only();
-    let skid = stays_in_user.then(|| branches.skid.get());
-    let mut stack = Stack::new(branches.filter, skid.unwrap_or(0));
+    let skid = match regs.are_user() && branches.filter.is_user_only() {
+        true => branches.skid.get(),
+        false => 0,
+    };
+    let mut stack = Stack::new(branches.filter, skid);
     branches.read(event.irqs(), interrupted, &mut stack);
     let (event, regs) = (event.as_raw(), regs.0.as_ptr());
     // SAFETY: As in `deliver`. The core copies the stack before it returns.

@@ -64,6 +64,32 @@ where
     call.result.ok_or(ENXIO)
 }
 
+/// How many branches [`run_untaken_branches`] does not take.
+#[cfg(CONFIG_ARM)]
+pub const UNTAKEN_BRANCHES: u32 = 256;
+
+/// Runs a loop in which eight of nine branches are not taken, to find out what a counter counts.
+#[cfg(CONFIG_ARM)]
+#[inline]
+pub fn run_untaken_branches() {
+    // SAFETY: The loop ends, and changes only its register and the flags.
+    unsafe {
+        core::arch::asm!(
+            "2: cmp {turns}, #0",
+            ".rept 8",
+            "beq 3f",
+            // A predictor has room for only so many branches in a line of code.
+            "nop", "nop", "nop",
+            ".endr",
+            "subs {turns}, {turns}, #1",
+            "bne 2b",
+            "3:",
+            turns = inout(reg) UNTAKEN_BRANCHES / 8 => _,
+            options(nomem, nostack),
+        );
+    }
+}
+
 /// Shows ascending CPUs as sysfs does, such as `0-2,4`.
 pub struct List<'a>(pub &'a [CpuId]);
 
